@@ -1,0 +1,25 @@
+"""Precision bounds for multi-parameter quantum estimation, each with a checked bracket."""
+
+from holevo_sdp import analytic, examples
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.compare import compare
+from holevo_sdp.bounds.cramer_rao import rld_bound, sld_bound
+from holevo_sdp.bounds.holevo import holevo_bound
+from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
+from holevo_sdp.geometry.fisher import fisher_information
+from holevo_sdp.models.model import Model
+
+__all__ = [
+    "Bound",
+    "ConvergenceError",
+    "Model",
+    "ModelError",
+    "TooLargeError",
+    "analytic",
+    "compare",
+    "examples",
+    "fisher_information",
+    "holevo_bound",
+    "rld_bound",
+    "sld_bound",
+]

@@ -1,0 +1,209 @@
+"""Closed forms, for one point at a time. They use numpy alone, and so check the solvers independently.
+
+In each, `weight` is W (K, K) or its diagonal, and `jacobian` is G (K, p) for the wanted quantities, both
+the identity by default. The rows [[1, 0, 0], [0, 1, 0]] make the third parameter a nuisance.
+
+A qubit is its Bloch vector s, with `tangents` (p, 3) the derivatives of s; by default s is the parameter.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+__all__ = [
+    "asymptotically_classical_holevo",
+    "d_invariant_holevo",
+    "pure_holevo",
+    "qubit_gill_massar",
+    "qubit_holevo",
+    "qubit_loss",
+    "qubit_nagaoka",
+    "qubit_rld",
+    "qubit_sld",
+]
+
+_Array = NDArray[Any]
+_Optional = ArrayLike | None
+
+# A premise of a formula must hold to this relative accuracy.
+_PREMISE = 1e-8
+
+
+def qubit_sld(
+    bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
+) -> float:
+    """The SLD bound of a qubit, Tr V, where V = sqrt(W) G J^-1 G^T sqrt(W)."""
+    return float(np.trace(_qubit_covariances(bloch, weight, tangents, jacobian)[0]))
+
+
+def qubit_rld(
+    bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
+) -> float:
+    """The RLD bound of a qubit."""
+    return _holevo_function(_qubit_covariances(bloch, weight, tangents, jacobian)[1])
+
+
+def qubit_holevo(
+    bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
+) -> float:
+    """The Holevo bound of a qubit with one, two or three parameters.
+
+    Write the RLD bound as SLD - A + T, with T its trace-norm term. That is the Holevo bound if T >= 2 A,
+    as it always is for three parameters. Otherwise the Holevo bound is SLD + T^2/(4 A).
+    """
+    sld, rld = _qubit_covariances(bloch, weight, tangents, jacobian)
+    a, t = np.trace(sld - rld.real), np.linalg.norm(rld.imag, "nuc")
+    return float(np.trace(sld) + (t - a if t >= 2 * a else t**2 / (4 * a)))
+
+
+def qubit_gill_massar(
+    bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
+) -> float:
+    """The least cost of measuring qubits one at a time, (Tr sqrt V)^2."""
+    return float(np.sum(np.sqrt(_spectrum(_qubit_covariances(bloch, weight, tangents, jacobian)[0])[0])) ** 2)
+
+
+def qubit_nagaoka(
+    bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
+) -> float:
+    """Nagaoka's bound for two wanted quantities of a qubit, Tr V + 2 sqrt(det V)."""
+    sld = _qubit_covariances(bloch, weight, tangents, jacobian)[0]
+    _require(len(sld) == 2, f"Nagaoka's bound is for two quantities, not {len(sld)}; see qubit_gill_massar")
+    return float(np.trace(sld) + 2 * np.sqrt(np.prod(_spectrum(sld)[0])))
+
+
+def qubit_loss(bloch: ArrayLike, weight: _Optional = None) -> float:
+    """How much the Holevo bound on the Bloch coordinates x and y rises when z is unknown."""
+    s, w = _bloch_vector(bloch), _weight(weight, 2)
+    v, z = s[:2], abs(s[2])
+    _require(z < 1, "the loss is not defined at the poles")
+    u, root = 1 - z**2, np.sqrt(np.prod(_spectrum(w)[0]))
+    k, q = (1 - s @ s) / u, v @ v * np.trace(w) - v @ w @ v
+    if k * root * z >= q / u:
+        return float(v @ v * np.trace(w) / u - v @ w @ v + 2 * root * z * (1 - k))
+    return float(z**2 * (v @ w @ v) / u + 2 * root * z - u * (k * root * z) ** 2 / q)
+
+
+def d_invariant_holevo(
+    rho: ArrayLike, drho: ArrayLike, weight: _Optional = None, *, jacobian: _Optional = None
+) -> float:
+    """The Holevo bound, equal to the RLD bound, of a full-rank model whose SLDs span a D-invariant space."""
+    gram, commuted = _sld_products(rho, drho)
+    left_over = commuted - gram.imag.T @ np.linalg.solve(gram.real, gram.imag)
+    _require((np.diag(left_over) <= _PREMISE * np.diag(gram.real)).all(), "the model is not D-invariant")
+    return _holevo_function(_dual_covariance(gram, weight, jacobian))
+
+
+def asymptotically_classical_holevo(
+    rho: ArrayLike, drho: ArrayLike, weight: _Optional = None, *, jacobian: _Optional = None
+) -> float:
+    """The Holevo bound, equal to the SLD bound, of a full-rank model whose dual SLDs commute on average."""
+    z = _dual_covariance(_sld_products(rho, drho)[0], weight, jacobian)
+    _require(abs(z.imag).max() <= _PREMISE * np.trace(z.real), "the model is not asymptotically classical")
+    return float(np.trace(z.real))
+
+
+def pure_holevo(psi: ArrayLike, dpsi: ArrayLike, weight: _Optional = None) -> float:
+    """The Holevo bound of a pure state with two parameters, which single-copy measurements attain.
+
+    It is the least w_1/cos^2(a) + w_2/cos^2(angle - a), where w are the eigenvalues of W J^-1 and sin(angle)
+    is the incompatibility. For W = J that is 4/(1 + cos(angle)).
+    """
+    ket, slopes = np.asarray(psi, complex), np.asarray(dpsi, complex)
+    _require(slopes.shape == (2, len(ket)), f"dpsi has shape {slopes.shape}, not (2, {len(ket)})")
+    _require(abs(np.vdot(ket, ket) - 1) < _PREMISE, "psi is not normalised")
+    slopes = slopes - np.outer(slopes @ ket.conj(), ket)
+    gram = 4 * slopes.conj() @ slopes.T
+    w = _spectrum(_dual_covariance(gram, weight, None).real)[0]
+    angle = np.arcsin(min(abs(gram[0, 1].imag) / np.sqrt(np.linalg.det(gram.real)), 1))
+    low, high = 0.0, angle
+    for _ in range(60):  # the cost is convex, so bisect its slope
+        middle = (low + high) / 2
+        angles = np.array([middle, angle - middle])
+        rising, falling = w * np.tan(angles) / np.cos(angles) ** 2
+        low, high = (low, middle) if rising > falling else (middle, high)
+    return float(w @ np.cos(angles) ** -2)
+
+
+def _qubit_covariances(
+    bloch: ArrayLike, weight: _Optional, tangents: _Optional, jacobian: _Optional
+) -> tuple[_Array, _Array]:
+    """The weighted inverse SLD and RLD matrices. Both stay finite for pure states."""
+    s = _bloch_vector(bloch)
+    slopes = np.eye(3) if tangents is None else np.atleast_2d(np.asarray(tangents, float))
+    lengths = np.linalg.norm(slopes, axis=1)
+    independent = lengths.all() and np.linalg.matrix_rank(slopes / lengths[:, None]) == len(slopes)
+    _require(independent, "the tangents are linearly dependent")
+    slopes = slopes / lengths[:, None]
+    target = _target(weight, jacobian, len(slopes)) / lengths @ np.linalg.pinv(slopes).T
+    pauli = np.eye(3) - np.outer(s, s) + 1j * np.cross(np.eye(3), s)
+    known = np.linalg.svd(slopes)[2][len(slopes) :]
+
+    def given_known(z: _Array) -> _Array:
+        for direction in known:
+            variance = (direction @ z @ direction).real
+            z = z - np.outer(z @ direction, direction @ z) / variance if variance > 1e-14 else z
+        weighted: _Array = target @ z @ target.T
+        return weighted
+
+    return given_known(pauli.real), given_known(pauli)
+
+
+def _sld_products(rho: ArrayLike, drho: ArrayLike) -> tuple[_Array, _Array]:
+    """tr(L_i rho L_j), and the SLD Gram matrix of the images of the L_j under the commutation operator."""
+    values, vectors = np.linalg.eigh(np.asarray(rho, complex))
+    _require(values[0] > 1e-14, "rho does not have full rank")
+    sums = values[:, None] + values
+    slds = 2 * (vectors.conj().T @ np.asarray(drho) @ vectors) / sums
+    both = np.stack([slds, 1j * slds * (values[:, None] - values) / sums])
+    gram, commuted = np.einsum("siab,b,sjba->sij", both, values, both)
+    return gram, commuted.real
+
+
+def _dual_covariance(gram: _Array, weight: _Optional, jacobian: _Optional) -> _Array:
+    """The weighted Z of the SLD observables."""
+    lengths = np.sqrt(np.diag(gram.real))
+    independent = lengths.all() and np.linalg.cond(gram.real / np.outer(lengths, lengths)) < 1e12
+    _require(independent, "the derivatives are linearly dependent")
+    coefficients = _target(weight, jacobian, len(gram)) @ np.linalg.inv(gram.real)
+    z: _Array = coefficients @ gram @ coefficients.T
+    return z
+
+
+def _holevo_function(z: _Array) -> float:
+    return float(np.trace(z.real) + np.linalg.norm(z.imag, "nuc"))
+
+
+def _target(weight: _Optional, jacobian: _Optional, count: int) -> _Array:
+    rows = np.eye(count) if jacobian is None else np.atleast_2d(np.asarray(jacobian, float))
+    matrix = _weight(weight, len(rows))
+    scales = np.sqrt(abs(np.diag(matrix)))
+    values, vectors = _spectrum(matrix / np.outer(scales + (scales == 0), scales + (scales == 0)))
+    target: _Array = (vectors * np.sqrt(values)).T * scales @ rows
+    return target
+
+
+def _weight(weight: _Optional, count: int) -> _Array:
+    given = np.ones(count) if weight is None else np.atleast_1d(np.asarray(weight, float))
+    matrix = np.diag(given) if given.ndim == 1 else given
+    _require(matrix.shape == (count, count), f"weight has shape {given.shape}, not ({count}, {count})")
+    return matrix
+
+
+def _spectrum(matrix: _Array) -> tuple[_Array, _Array]:
+    """Of a positive semidefinite matrix, with eigenvalues at rounding level made zero."""
+    values, vectors = np.linalg.eigh(matrix)
+    _require(values[0] >= -_PREMISE * abs(values[-1]), "the weight is not positive semidefinite")
+    return np.where(values > 1e-15 * values[-1], values, 0), vectors
+
+
+def _bloch_vector(bloch: ArrayLike) -> _Array:
+    s = np.asarray(bloch, float)
+    _require(s.shape == (3,) and s @ s <= 1 + 1e-12, f"{s} is no Bloch vector")
+    return s
+
+
+def _require(premise: object, complaint: str) -> None:
+    if not premise:
+        raise ValueError(f"This closed form does not apply: {complaint}.")

@@ -1,0 +1,71 @@
+"""Small array operations, each written over leading batch axes."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+EPS = float(np.finfo(float).eps)
+
+# Long axes are worked through in pieces of this many numbers, so that temporaries stay in cache.
+_PIECE = 2**17
+
+
+def adjoint(matrix: Array) -> Array:
+    return matrix.conj().mT
+
+
+def real_view(rows: Array) -> Array:
+    """Rows as real vectors, whose dot product is the real part of the complex one."""
+    return np.ascontiguousarray(rows).view(float)
+
+
+def flatten(matrices: Array) -> Array:
+    """Each matrix as one row."""
+    return matrices.reshape(*matrices.shape[:-2], -1)
+
+
+def squared_norm(rows: Array) -> Array:
+    real = real_view(rows)
+    squares: Array = np.vecdot(real, real)
+    return squares
+
+
+def norm(rows: Array) -> Array:
+    return np.sqrt(squared_norm(rows))
+
+
+def reciprocal(values: Array) -> Array:
+    """1 / values, and 0 where they are 0: a zero marks a slot that this point of a batch does not use."""
+    inverse: Array = 1 / np.where(values, values, np.inf)
+    return inverse
+
+
+def trace_norm(hermitian: Array) -> Array:
+    total: Array = np.abs(np.linalg.eigvalsh(hermitian)).sum(-1)
+    return total
+
+
+def from_spectrum(values: Array, vectors: Array) -> Array:
+    """The matrix with these eigenvalues and orthonormal eigenvectors."""
+    return (vectors * values[..., None, :]) @ adjoint(vectors)
+
+
+def read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def pieces(length: int, width: int, least: int = 1) -> Iterator[slice]:
+    """Slices of an axis whose every element stands for `width` numbers."""
+    step = max(_PIECE // width, least)
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def take(record: Record, points: Array | slice) -> Record:
+    """Some points of a named tuple of batched arrays, or of such tuples."""
+    return type(record)(*(take(part, points) if isinstance(part, tuple) else part[points] for part in record))

@@ -1,0 +1,87 @@
+"""The result of every bound."""
+
+import html
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, read_only
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bound:
+    """A limit on Tr(weight x covariance) for one use of a model, with the bracket that contains it.
+
+    For a batch, every attribute but `name` is an array with the batch's leading axes.
+
+    Attributes:
+        name: which bound this is.
+        lower: the objective at a dual point that was checked.
+        upper: the objective at a primal point that was checked. A closed form has lower = upper.
+        method: what ran.
+        note: why the value is infinite, that the rank changes, or that the bracket is wider than was
+            asked for. Otherwise empty.
+    """
+
+    name: str
+    lower: Any
+    upper: Any
+    method: Any
+    note: Any
+    build_observables: Callable[[], Array] | None = field(default=None, kw_only=True)
+
+    @property
+    def value(self) -> Any:
+        """The lower end, which is always safe to quote."""
+        return self.lower
+
+    @property
+    def gap(self) -> Any:
+        """The width of the bracket, relative to its lower end."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            gap = np.where(self.upper == self.lower, 0, np.divide(self.upper - self.lower, self.lower))
+        return gap if gap.ndim else float(gap)
+
+    @cached_property
+    def observables(self) -> Array | None:
+        """The locally unbiased Hermitian X_k (..., K, n, n) whose cost is `upper`, built when first read.
+
+        They have tr(rho X_k) = 0 and tr(D_j X_k) = jacobian_kj, and are NaN where the bound is infinite.
+        None for a bound that has no observables.
+        """
+        return None if self.build_observables is None else read_only(self.build_observables())
+
+    def __float__(self) -> float:
+        if np.ndim(self.lower):
+            raise TypeError(f"This bound is a batch of shape {self.lower.shape}. Read its `value`, an array.")
+        return float(self.lower)
+
+    def __format__(self, spec: str) -> str:
+        return format(float(self), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        headline, details = self._describe()
+        return "\n".join([headline, *(f"  {label + ':':<9}{text}" for label, text in details)])
+
+    def _repr_html_(self) -> str:
+        headline, details = self._describe()
+        rows = "".join(f"<br>{label}: {html.escape(text)}" for label, text in details)
+        return f"<p><strong>{html.escape(headline)}</strong>{rows}</p>"
+
+    def _describe(self) -> tuple[str, list[tuple[str, str]]]:
+        methods = dict.fromkeys(np.ravel(self.method))
+        notes = list(dict.fromkeys(filter(None, np.ravel(self.note))))
+        if np.ndim(self.lower):
+            extent = f"{self.lower.min():.10g} to {self.lower.max():.10g}"
+            headline = f"{self.name} bound: {extent}, over a batch of shape {self.lower.shape}"
+            details = [("bracket", f"relative gap at most {self.gap.max():.1e}")]
+        else:
+            headline = f"{self.name} bound: {self.lower:.10g}"
+            bracket = f"[{self.lower:.12g}, {self.upper:.12g}], relative gap {self.gap:.1e}"
+            details = [("bracket", bracket)] if math.isfinite(self.lower) else []
+        details.append(("method", ", ".join(methods)))
+        return headline, details + [("note", note) for note in notes[:3]]

@@ -1,0 +1,90 @@
+"""The Holevo bound."""
+
+from functools import partial
+from numbers import Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from holevo_sdp.arrays import flatten, real_view, squared_norm
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.errors import ModelError
+from holevo_sdp.geometry.target import Interest
+from holevo_sdp.models.model import Model
+from holevo_sdp.solvers.holevo import structured
+from holevo_sdp.solvers.holevo.certificate import Bracket, Problem
+
+SolverName = Literal["auto", "clarabel", "scs"]
+
+
+def holevo_bound(
+    model: Model,
+    weight: Any = None,
+    *,
+    interest: Interest = None,
+    jacobian: Any = None,
+    solver: SolverName = "auto",
+    tol: float = 1e-8,
+) -> Bound:
+    """The Holevo bound on Tr(W Cov) for one use of the model. Joint measurements on many copies attain it.
+
+    It is the least Tr(W Re Z) + |sqrt(W) Im Z sqrt(W)|_1, with Z_kl = tr(X_k rho X_l), over Hermitian X_k
+    with tr(D_j X_k) = G_kj for every parameter j, nuisance parameters included.
+
+    Args:
+        model: the state rho and its derivatives D_j along p parameters.
+        weight: W, (K, K) and positive semidefinite, or its diagonal. By default the identity. A batch may
+            have one for each point, (..., K, K).
+        interest: names or indices of the K wanted parameters; the rest are nuisance. By default all.
+        jacobian: G, (K, p) or (..., K, p), for K functions of the parameters. It replaces `interest`.
+        solver: "auto" for the structured dual, or "clarabel" or "scs" for the SDP in cvxpy.
+        tol: the relative width that the bracket should reach.
+
+    Returns:
+        The bracket and the optimal observables. Infinite if the state does not determine a wanted quantity.
+
+    Raises:
+        ConvergenceError: if the bracket stays wider than both `tol` and 1e-4.
+    """
+    return holevo(Question.pose(model, weight, interest, jacobian), solver, tol)
+
+
+def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
+    _check_settings(solver, tol)
+    modes, matrix = question.model.modes, question.matrix
+    scale = squared_norm(flatten(matrix))
+    lower, upper = scale.copy(), scale.copy()
+    if solver == "auto" and not np.iscomplexobj(modes.entries):  # real observables commute on average
+        return question.answer("Holevo", "closed form", lower, upper, observables=question.observables)
+
+    scores = question.form.scores.view(modes.entries.dtype).astype(complex, copy=False)
+    optimal = np.zeros((*matrix.shape[:2], scores.shape[2]), complex)
+    posed = (scale > 0) & ~question.undetermined.any(1)
+    if posed.any():
+        points = slice(None) if posed.all() else posed
+        size = np.sqrt(scale[points, None, None])
+        bracket = _solve(Problem(scores[points], 1 - modes.mixedness[points], matrix[points] / size), solver, tol)
+        lower[points] *= bracket.lower
+        upper[points] *= bracket.upper
+        optimal[points] = bracket.observables * size
+    optimal = real_view(optimal) if np.iscomplexobj(modes.entries) else optimal.real
+    method = "structured dual" if solver == "auto" else solver
+    return question.answer(
+        "Holevo", method, lower, upper, tol=tol, observables=partial(question.observables, optimal)
+    )
+
+
+def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
+    if solver == "auto":
+        return structured.solve(problem, tol)
+    from holevo_sdp.solvers.holevo import programme  # it imports cvxpy, which takes half a second
+
+    return programme.solve(problem, tol, solver)
+
+
+def _check_settings(solver: str, tol: float) -> None:
+    if solver not in get_args(SolverName):
+        raise ModelError(f"solver is {solver!r}, but must be one of {list(get_args(SolverName))}.")
+    if not (isinstance(tol, Real) and 0 < tol < 1):
+        raise ModelError(f"tol is {tol!r}, but must be a relative width between 0 and 1.")

@@ -1,0 +1,103 @@
+"""A model and a target in one frame: what every bound starts from, and reports through."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, read_only, real_view
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.errors import ConvergenceError
+from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
+from holevo_sdp.geometry.target import Interest, Target, make_target
+from holevo_sdp.models.audit import place
+from holevo_sdp.models.model import Model, require_model
+
+# A bracket that misses its tolerance is returned up to this relative width, and is an error beyond it.
+WIDEST_GAP = 1e-4
+
+_RANK_CHANGES = (
+    "The rank of the state changes here. Directions that leave its support count as known exactly, "
+    "which is the limit from inside."
+)
+
+
+class Question(NamedTuple):
+    """`matrix` is G (B, K, q) in the coordinates of `form`. `undetermined` (B, K) marks the hopeless rows."""
+
+    model: Model
+    target: Target
+    form: SpectralForm
+    matrix: Array
+    undetermined: Array
+
+    @classmethod
+    def pose(cls, model: Model, weight: Any, interest: Interest, jacobian: Any) -> Self:
+        target = make_target(require_model(model).names, model.batch_shape, weight, interest, jacobian)
+        form = spectral_form(sld_metric(model.modes))
+        return cls(model, target, form, target.matrix @ form.transform.mT, target.undetermined(form.directions))
+
+    def answer(
+        self,
+        name: str,
+        method: str,
+        lower: Array,
+        upper: Array,
+        *,
+        tol: float = 0,
+        observables: Callable[[], Array] | None = None,
+    ) -> Bound:
+        """The `Bound` with these ends (B,), made infinite and annotated where the model calls for it."""
+        infinite = self.undetermined.any(1)
+        # A closed bracket's ends can cross by rounding.
+        lower, upper = np.where(infinite, np.inf, [np.minimum(lower, upper), upper])
+        notes = np.full(len(lower), "", object)
+        if self.model.modes.kernel.blocks.size:
+            notes[self.form.directions.singular.any((1, 2))] = _RANK_CHANGES
+        for point in np.flatnonzero(infinite):
+            notes[point] = self._why_infinite(point)
+        short = np.flatnonzero(~(upper <= lower * (1 + tol)))
+        gaps = upper[short] / lower[short] - 1
+        for point, gap in zip(short, gaps, strict=True):
+            notes[point] = f"The bracket stopped at {gap:.1e}, short of tol={tol:g}. {notes[point]}".strip()
+
+        methods = np.full(len(lower), method, object)
+        bound = Bound(name, *map(self._shaped, (lower, upper, methods, notes)), build_observables=observables)
+        if not (gaps <= WIDEST_GAP).all():
+            worst = short[gaps.argmax()]
+            raise ConvergenceError(
+                f"The {name} bound{place(worst, self.model.batch_shape)} lies in [{lower[worst]:.10g}, "
+                f"{upper[worst]:.10g}], and {method} could not narrow that. Try another solver, or read "
+                "this error's `bound`.",
+                bound,
+            )
+        return bound
+
+    def observables(self, optimal: Array | None = None) -> Array:
+        """Matrices for the wanted quantities, from the `optimal` (B, K, m) for the rows of G, or the SLD's."""
+        modes, form, jacobian = self.model.modes, self.form, self.target.jacobian
+        self.model.require_dense("The observables", jacobian.shape[1])
+        whitened = jacobian @ form.transform.mT
+        scores = whitened @ form.scores
+        if optimal is not None:
+            # Only the part outside the scores' span differs from the SLD solution; undo the weight on it.
+            extra = optimal - optimal @ form.scores.mT @ form.scores
+            scores += whitened @ np.linalg.pinv(self.matrix, rtol=1e-12) @ extra
+        # Where the rank changes, blocks inside the kernel meet the remaining constraints at no cost.
+        singular = form.directions.singular
+        missing = jacobian - scores @ real_view(modes.amplitudes).mT
+        blocks = missing @ singular.mT @ singular @ modes.kernel.blocks
+        operators = self.model.operators(scores.view(modes.entries.dtype), blocks).astype(complex, copy=False)
+        operators[self.undetermined.any(1)] = np.nan
+        return operators.reshape(self.model.batch_shape + operators.shape[1:])
+
+    def _why_infinite(self, point: int) -> str:
+        lost = ", ".join(self.target.labels[row] for row in np.flatnonzero(self.undetermined[point]))
+        return (
+            f"The state does not determine {lost}: some change of the parameters alters that, and leaves "
+            "the state the same to first order."
+        )
+
+    def _shaped(self, values: Array) -> Any:
+        batch = self.model.batch_shape
+        return read_only(values.reshape(batch)) if batch else values.item()

@@ -1,0 +1,1 @@
+"""The spectral form of a model, the target matrix of a question, and the Fisher matrices."""

@@ -1,0 +1,135 @@
+"""Weight, parameters of interest and functions of the parameters, all as one matrix G."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from holevo_sdp.arrays import EPS, Array, norm, reciprocal
+from holevo_sdp.errors import ModelError
+from holevo_sdp.geometry.directions import Directions
+from holevo_sdp.models.audit import LARGEST_DEFECT, place
+from holevo_sdp.models.inputs import as_finite_real
+
+Interest = str | int | Iterable[str | int] | None
+
+
+class Target(NamedTuple):
+    """K wanted quantities and the price of their errors. The first axis is the batch's, or has length 1.
+
+    jacobian: (., K, p). root: (., K', K), with root^T root the weight. labels: the quantities' names.
+    """
+
+    jacobian: Array
+    root: Array
+    labels: tuple[str, ...]
+
+    @property
+    def matrix(self) -> Array:
+        """G = root x jacobian. Directions of zero weight drop out of it, and so become nuisance."""
+        return self.root @ self.jacobian
+
+    def undetermined(self, directions: Directions) -> Array:
+        """(B, K): the weighted quantities that change along a direction in which the state does not."""
+        if not directions.hidden.size:
+            return np.zeros((len(directions.hidden), len(self.labels)), bool)
+        drift = self.jacobian @ directions.hidden.mT
+        noise = 4 * norm(self.jacobian @ directions.blur.mT)
+        sizes = norm(drift)
+        lost = sizes > noise
+        # Quantities that are lost one by one may be determined in the combinations that carry weight.
+        root = self.root * lost[:, None]
+        counts = norm(root @ drift) > np.vecdot(np.abs(root), (noise + 1e3 * EPS * sizes)[:, None])
+        culprits: Array = (root * counts[..., None]).any(1)
+        return culprits
+
+
+def make_target(
+    names: tuple[str, ...], batch: tuple[int, ...], weight: Any, interest: Interest, jacobian: Any
+) -> Target:
+    if jacobian is None:
+        wanted = parameter_indices(names, interest)
+        rows, labels = np.eye(len(names))[None, wanted], tuple(repr(names[index]) for index in wanted)
+    elif interest is None:
+        rows = _jacobian(jacobian, len(names), batch)
+        labels = tuple(f"row {index} of the jacobian" for index in range(rows.shape[1]))
+    else:
+        raise ModelError("Give interest or jacobian, not both. A jacobian's rows are the wanted quantities.")
+    root = np.eye(len(labels))[None] if weight is None else _weight_root(weight, len(labels), batch)
+    return Target(rows, root, labels)
+
+
+def parameter_indices(names: tuple[str, ...], interest: Interest) -> list[int]:
+    """The positions of the parameters named or numbered; all of them for None."""
+    if interest is None:
+        return list(range(len(names)))
+    if isinstance(interest, set | frozenset):
+        raise ModelError("interest is a set, which has no order to match the weight's. Give a list.")
+    several = isinstance(interest, Iterable) and not isinstance(interest, str)
+    indices = [_parameter_index(names, item) for item in (interest if several else [interest])]
+    if not indices:
+        raise ModelError("interest is empty. Name at least one parameter, or leave it out to want them all.")
+    if len(set(indices)) < len(indices):
+        repeated = next(index for index in indices if indices.count(index) > 1)
+        raise ModelError(f"The parameter {names[repeated]!r} is repeated in interest. List it once.")
+    return indices
+
+
+def _parameter_index(names: tuple[str, ...], item: object) -> int:
+    if isinstance(item, str) and item in names:
+        return names.index(item)
+    if isinstance(item, int | np.integer) and not isinstance(item, bool) and -len(names) <= item < len(names):
+        return int(item) % len(names)
+    raise ModelError(
+        f"There is no parameter {item!r}. Use one of {list(names)}, or an index from 0 to {len(names) - 1}."
+    )
+
+
+def _jacobian(jacobian: Any, count: int, batch: tuple[int, ...]) -> Array:
+    rows = np.atleast_2d(as_finite_real(jacobian, "jacobian").values)
+    if rows.shape[-1] != count:
+        raise ModelError(f"jacobian has shape {rows.shape}, but {count} parameters need (K, {count}).")
+    return _per_point(rows, "jacobian", batch)
+
+
+def _weight_root(weight: Any, count: int, batch: tuple[int, ...]) -> Array:
+    given, epsilon = as_finite_real(weight, "weight")
+    matrices = np.diag(np.atleast_1d(given)) if given.ndim < 2 else given
+    if matrices.shape[-2:] != (count, count):
+        raise ModelError(
+            f"weight has shape {given.shape}, but {count} wanted quantities need ({count}, {count}) "
+            f"or the diagonal ({count},). Nuisance parameters get no weight."
+        )
+    shape, matrices = batch if given.ndim > 2 else (), _per_point(matrices, "weight", batch)
+
+    # At unit diagonal, the tests and the rank do not depend on the quantities' units.
+    scales = np.sqrt(np.abs(matrices).diagonal(axis1=1, axis2=2))
+    divisors = np.where(scales, scales, EPS * scales.max(1, keepdims=True))
+    inverse = reciprocal(divisors) + ~divisors.any(1, keepdims=True)
+    correlation = matrices * inverse[:, None] * inverse[..., None]
+    values, vectors = np.linalg.eigh(correlation)
+    for defects, complaint in (
+        (np.abs(correlation - correlation.mT).max((1, 2)), "is not symmetric: it is off by"),
+        (-values[:, 0], "is not positive semidefinite: it has an eigenvalue of minus"),
+    ):
+        if defects.max() > LARGEST_DEFECT:
+            raise ModelError(
+                f"weight{place(int(defects.argmax()), shape)} {complaint} {defects.max():.2e}, relative to "
+                "its diagonal. Give a real symmetric matrix with no negative eigenvalue."
+            )
+    kept = values > np.maximum(4 * epsilon * values[:, -1:] * count**0.5, -4 * values[:, :1])
+    root: Array = (vectors * np.sqrt(values * kept)[:, None]).mT * scales[:, None]
+    return root[:, -max(int(kept.sum(1).max()), 1) :]
+
+
+def _per_point(matrices: Array, label: str, batch: tuple[int, ...]) -> Array:
+    """One matrix for all points, or one for each, behind a single leading axis."""
+    shape = matrices.shape[-2:]
+    if matrices.ndim == 2:
+        return matrices[None].copy()
+    try:
+        return np.broadcast_to(matrices, batch + shape).reshape(-1, *shape).copy()
+    except ValueError:
+        raise ModelError(
+            f"{label} has leading axes {matrices.shape[:-2]}, but the model's batch has {batch}."
+        ) from None

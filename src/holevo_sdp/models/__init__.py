@@ -1,0 +1,1 @@
+"""What the user has, checked once and immutable."""

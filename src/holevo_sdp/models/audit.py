@@ -1,0 +1,144 @@
+"""Tells noise from mistakes: small defects set the noise level, large ones are refused."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from holevo_sdp.arrays import EPS, Array, norm
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.modes import Kernel
+
+LARGEST_DEFECT = 1e-6
+
+# A kernel-kernel block, as a share of its derivative's norm, is noise below the first and real above the second.
+NOISE_BLOCK, REAL_BLOCK = 1e-6, 1e-2
+
+# A visible defect is one sample of the noise; the rest may be this much larger.
+_MARGIN = 4
+
+# Even exact derivatives have been through some hundred operations.
+_DERIVATIVE_ROUNDING = 1e-13
+
+# A derivative that should vanish, such as -i[H, rho] for a stationary state, comes out about this large.
+_ROUNDED_ZERO = 1e-14
+
+
+def place(flat_index: int, batch: tuple[int, ...]) -> str:
+    """Where in a batch a message applies, as the end of a phrase."""
+    if not batch:
+        return ""
+    index = tuple(map(int, np.unravel_index(flat_index, batch)))
+    return f" at batch index {index[0] if len(index) == 1 else index}"
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The checks on one model. Arrays run over the B points of the flattened batch, then the p parameters."""
+
+    batch: tuple[int, ...]
+    names: tuple[str, ...]
+    atol: float | None
+    state_epsilon: float
+    derivative_epsilon: float
+
+    def __post_init__(self) -> None:
+        if self.atol is not None and not (np.isscalar(self.atol) and 0 <= self.atol < 0.1):
+            raise ModelError(f"atol is {self.atol!r}, but must be a number from 0 to below 0.1, or None.")
+
+    def refuse(self, bad: Array, values: Array, complaint: str, remedy: str) -> None:
+        """Raise at the first bad point (B,) or derivative (B, p), with its value put into `complaint`."""
+        if bad.any():
+            index = tuple(np.argwhere(bad)[0])
+            subject = f"The derivative along {self.names[index[1]]!r}" if bad.ndim == 2 else "The state"
+            raise ModelError(
+                f"{subject}{place(index[0], self.batch)} {complaint.format(values[index])}. {remedy}"
+            )
+
+    def finite_norms(self, rows: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            norms = norm(rows)
+        self.refuse(
+            ~np.isfinite(norms),
+            norms,
+            "holds NaN or infinity (its norm is {})",
+            "Check the function that produced it.",
+        )
+        return norms
+
+    def state_defect(self, defect: Array, complaint: str, remedy: str) -> Array:
+        """The size of a defect (B,), if it is small enough to be noise."""
+        size: Array = np.abs(defect)
+        self.refuse(size > self._limit(self.state_epsilon), defect, complaint, remedy + _IF_NOISE)
+        return size
+
+    def derivative_defect(self, defect: Array, norms: Array, complaint: str, remedy: str) -> Array:
+        """The size of a defect (B, p), if it is small enough to be noise beside derivatives of these norms."""
+        size: Array = np.abs(defect)
+        limit = self._limit(self.derivative_epsilon) * norms + _ROUNDED_ZERO
+        self.refuse(size > limit, defect, complaint, remedy + _IF_NOISE)
+        return size
+
+    def normalisation(self, total: Array) -> Array:
+        return self.state_defect(total - 1, "is not normalised: its trace is 1 {:+.2e}", "Normalise it.")
+
+    def derivative_trace(self, traces: Array, norms: Array, dimension: int) -> Array:
+        """The norm of the derivatives' parts along the identity."""
+        root = dimension**0.5
+        complaint = "has trace {:.2e}, but the derivative of a normalised state has none"
+        remedy = "Normalise the state before differentiating it."
+        return self.derivative_defect(traces, root * norms, complaint, remedy) / root
+
+    def noise(self, largest: Array, dimension: int, *defects: Array) -> Array:
+        """The level (B,) up to which an eigenvalue counts as zero, given the largest one."""
+        if self.atol is not None:
+            return np.full_like(largest, self.atol)
+        rounding = (2 * self.state_epsilon + 4 * dimension**0.5 * EPS) * largest
+        return reduce(np.maximum, [_MARGIN * defect for defect in defects], rounding)
+
+    def support(self, eigenvalues: Array, noise: Array) -> Array:
+        """Eigenvalues (B, n), with those up to the noise level set to zero."""
+        kept: Array = np.where(eigenvalues > noise[:, None], eigenvalues, 0)
+        self.refuse(~kept.any(1), noise, "lies wholly below the noise level, {:.1e}", "Lower atol.")
+        return kept
+
+    def errors(self, norms: Array, noise: Array, *defects: Array) -> Array:
+        """The norm (B, p) of the derivatives' noise. They are taken to be no cleaner than the state."""
+        rounding = max(_DERIVATIVE_ROUNDING, 2 * self.derivative_epsilon)
+        errors = np.maximum(noise, rounding)[:, None] * norms
+        if self.atol is not None:
+            return errors
+        return reduce(np.maximum, [_MARGIN * defect for defect in defects], errors)
+
+    def kernel(
+        self, blocks: Array, norms: Array, errors: Array, leaks: Array | float = 0, spills: Array | float = 0
+    ) -> Kernel:
+        """Decide where kernel-kernel `blocks` (B, p, f) are a change of rank.
+
+        Noise in the state tilts its kernel, which `leaks` (B, p) into these blocks and `spills` into the
+        support-kernel ones.
+        """
+        # Eigenvalues that were cut as noise may be real, and have derivatives well above their own size.
+        tails = np.minimum(100 * errors, REAL_BLOCK * norms)
+        noise = np.maximum(NOISE_BLOCK * norms, np.maximum(errors, tails) + leaks)
+        sizes = norm(blocks)
+        real = sizes > noise
+        if real.any():
+            shares = sizes / np.where(real, norms, 1)
+            self.refuse(
+                real & (shares <= REAL_BLOCK),
+                shares,
+                "has {:.1e} of its norm inside the kernel of the state. That could be an error of "
+                "differentiation or a change of rank, and the two give very different bounds",
+                "Let Family differentiate the state, or, if it is an error, declare it with atol.",
+            )
+            blocks = blocks * real.any(-1)[:, None, None]
+        else:
+            blocks = np.empty((*sizes.shape, 0))
+        return Kernel(blocks, noise, noise + spills)
+
+    def _limit(self, epsilon: float) -> float:
+        return max(LARGEST_DEFECT, self.atol or 0) + 16 * epsilon
+
+
+_IF_NOISE = " If this is noise, declare its level with atol."

@@ -1,0 +1,77 @@
+"""A state given as a density matrix."""
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, reciprocal
+from holevo_sdp.models.audit import Audit
+from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
+from holevo_sdp.models.modes import Kernel
+
+_HERMITIAN = "Check for a missing conjugate or transpose."
+
+
+class DensityMatrix:
+    """rho (B, n, n) and its derivatives (B, p, n, n), diagonalised once."""
+
+    def __init__(self, rho: Array, drho: Array, audit: Audit) -> None:
+        self.dimension = n = rho.shape[-1]
+        audit.finite_norms(flatten(rho))
+        norms = audit.finite_norms(flatten(drho))
+        self._rho, self._drho = _hermitian_part(rho), _hermitian_part(drho)
+        eigenvalues, noise = self._diagonalise(rho, audit)
+
+        skew = norm(flatten(drho - self._drho))
+        audit.derivative_defect(skew, norms, "is not Hermitian: it is off by {:.2e}", _HERMITIAN)
+        traces = np.einsum("bjaa->bj", self._drho).real
+        errors = audit.errors(norms, noise, skew, audit.derivative_trace(traces, norms, n))
+
+        rotated = adjoint(self._basis)[:, None] @ self._drho @ self._basis[:, None]
+        flatten(rotated)[..., :: n + 1] -= traces[..., None] * eigenvalues[:, None]
+        ranks = np.count_nonzero(eigenvalues, axis=1)
+        self._least_rank, self._rank = int(ranks.min()), int(ranks.max())
+        kernel = self._kernel(eigenvalues, rotated, noise, norms, errors, audit)
+        self.modes = pair_modes(eigenvalues, rotated[:, :, : self._rank], errors, kernel)
+
+    def matrices(self) -> tuple[Array, Array]:
+        return self._rho, self._drho
+
+    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
+        operators = pair_operators(amplitudes, self.modes.gains, self._rank, self.dimension)
+        if kernel_blocks.size:
+            corner = operators[..., self._least_rank :, self._least_rank :]
+            corner += _hermitian_part((1 + 1j) * kernel_blocks.reshape(corner.shape))
+        return self._basis[:, None] @ operators @ adjoint(self._basis)[:, None]
+
+    def _diagonalise(self, given: Array, audit: Audit) -> tuple[Array, Array]:
+        """Descending eigenvalues, with those at the noise level set to zero, and that level."""
+        skew = np.abs(given - self._rho).max((1, 2))
+        audit.state_defect(skew, "is not Hermitian: an entry is off by {:.2e}", _HERMITIAN)
+        negated, self._basis = np.linalg.eigh(-self._rho)
+        eigenvalues, largest = -negated, -negated[:, 0]
+        excess = audit.normalisation(eigenvalues.sum(1))
+        negative = audit.state_defect(
+            np.minimum(eigenvalues[:, -1], 0), "has the eigenvalue {:.2e}", "A state has no negative one."
+        )
+        noise = audit.noise(largest, self.dimension, skew, excess * largest, negative)
+        return audit.support(eigenvalues, noise), noise
+
+    def _kernel(
+        self, eigenvalues: Array, rotated: Array, noise: Array, norms: Array, errors: Array, audit: Audit
+    ) -> Kernel:
+        if self._least_rank == self.dimension:
+            return Kernel.absent(errors)
+        start = self._least_rank
+        empty = (eigenvalues[:, None, start:] == 0).astype(float)
+        columns = rotated[..., start:] * empty[:, :, None]
+        blocks = columns[:, :, start:] * empty[..., None]
+        # To first order, noise turns eigenvector a towards the kernel by noise / l_a.
+        tilts = (noise[:, None] * reciprocal(eigenvalues))[:, None]
+        leaks, spills = (2 * norm(norm(part) * tilts) for part in (columns, rotated))
+        return audit.kernel(flatten(blocks.real + blocks.imag), norms, errors, leaks, spills)
+
+
+def _hermitian_part(matrices: Array) -> Array:
+    total = np.conjugate(matrices.mT, order="C")
+    total += matrices
+    total *= 0.5
+    return total

@@ -1,0 +1,68 @@
+"""A state given as a ket, or as a factor a with rho = a a^H."""
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, flatten, real_view
+from holevo_sdp.models.audit import Audit
+from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
+from holevo_sdp.models.inputs import MAX_DIMENSION
+from holevo_sdp.models.modes import Kernel
+
+
+class Factor:
+    """a (B, n, r) and its derivatives (B, p, n, r), reduced to the r (p + 1) dimensions that they span."""
+
+    def __init__(self, a: Array, da: Array, audit: Audit) -> None:
+        self.dimension = a.shape[1]
+        self._jet = np.concatenate([a[:, None], da], axis=1)
+        a, da = self._jet[:, 0], self._jet[:, 1:]
+        length = audit.finite_norms(flatten(a))
+        norms = 2 * audit.finite_norms(flatten(self._jet)[:, 1:])
+        excess = audit.normalisation(length**2)
+
+        reduced = _from_columns(_triangular_factor(_columns(self._jet)), self._jet.shape[1])
+        a, da = reduced[:, 0], reduced[:, 1:]
+        traces = 2 * np.vecdot(real_view(flatten(a))[:, None], real_view(flatten(da)))
+        drift = audit.derivative_trace(traces, norms, 1)
+        da = da - traces[..., None, None] / 2 * a[:, None]
+
+        self._rotation, roots, right = np.linalg.svd(a)
+        self._rank = rank = roots.shape[1]
+        noise = audit.noise(roots[:, 0], rank, excess * roots[:, 0])
+        roots = np.sqrt(audit.support(roots**2, noise**2))
+
+        # D = da a^H + a da^H, and in the eigenbasis the second term has only the support's rows.
+        rows = roots[:, None, :, None] * (right[:, None, :rank] @ adjoint(da) @ self._rotation[:, None])
+        rows[..., :rank] += adjoint(rows[..., :rank]).copy()
+        eigenvalues = np.zeros(a.shape[:2])
+        eigenvalues[:, :rank] = roots**2
+        errors = audit.errors(norms, noise, drift)
+        self.modes = pair_modes(eigenvalues, rows, errors, Kernel.absent(errors))
+
+    def matrices(self) -> tuple[Array, Array]:
+        products = self._jet @ adjoint(self._jet[:, :1])
+        return products[:, 0], products[:, 1:] + adjoint(products[:, 1:])
+
+    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
+        basis = (np.linalg.qr(_columns(self._jet)).Q @ self._rotation)[:, None]
+        operators = pair_operators(amplitudes, self.modes.gains, self._rank, basis.shape[-1])
+        return basis @ operators @ adjoint(basis)
+
+
+def _columns(jet: Array) -> Array:
+    """The matrix [a, da_1, ..., da_p]."""
+    return flatten(jet.swapaxes(1, 2))
+
+
+def _from_columns(columns: Array, count: int) -> Array:
+    return columns.reshape(*columns.shape[:2], count, -1).swapaxes(1, 2)
+
+
+def _triangular_factor(columns: Array) -> Array:
+    """R of a QR factorisation, a block of rows at a time: the blocks stay in cache, and nothing large is copied.
+
+    A state small enough for dense operators is a single block, so that `operators` finds the Q of this R.
+    """
+    starts = range(0, columns.shape[1], MAX_DIMENSION)
+    factors = [np.linalg.qr(columns[:, start : start + MAX_DIMENSION], mode="r") for start in starts]
+    return factors[0] if len(factors) == 1 else np.linalg.qr(np.concatenate(factors, axis=1), mode="r")

@@ -1,0 +1,144 @@
+"""From what users pass (lists, dicts, sparse matrices, Qobjs) to arrays of a known shape."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from holevo_sdp.arrays import EPS, Array
+from holevo_sdp.errors import ModelError, TooLargeError
+
+MAX_DIMENSION = 8192
+MAX_ENTRIES = 2**28
+
+_SMALLER = "Split a batch, or use Model.from_ket, from_factor or from_probabilities, which form no matrix."
+
+
+class Numbers(NamedTuple):
+    """An array in double precision, and the relative rounding error of the type that it came in."""
+
+    values: Array
+    epsilon: float
+
+
+def require_size(label: str, shape: tuple[int, ...], remedy: str = _SMALLER) -> None:
+    if math.prod(shape) > MAX_ENTRIES:
+        raise TooLargeError(
+            f"{label} would have shape {shape}, or {math.prod(shape):.2g} entries; "
+            f"the limit is {MAX_ENTRIES:.2g}. {remedy}"
+        )
+
+
+def require_dimension(label: str, dimension: int, remedy: str = _SMALLER) -> None:
+    if dimension > MAX_DIMENSION:
+        raise TooLargeError(
+            f"{label} would be a dense matrix of dimension {dimension}; the limit is {MAX_DIMENSION}. {remedy}"
+        )
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    """The shape that `value` will have as an array, found without building it."""
+    if _is_nested(value):
+        return (len(value), *shape_of(value[0]))
+    return tuple(getattr(value, "shape", ()))
+
+
+def as_numbers(value: Any, label: str) -> Numbers:
+    require_size(label, shape_of(value))
+    try:
+        array = np.asarray(_densified(value))
+    except ValueError as error:
+        raise ModelError(f"The parts of {label} differ in shape. Give them all the same one.") from error
+    if array.dtype.kind not in "biufc":
+        raise ModelError(f"{label} must hold numbers, but holds {array.dtype.name}. Convert it to an array.")
+    if array.size == 0:
+        raise ModelError(f"{label} is empty: its shape is {array.shape}.")
+    epsilon = max(float(np.finfo(array.dtype).eps), EPS) if array.dtype.kind in "fc" else EPS
+    return Numbers(array.astype(complex if array.dtype.kind == "c" else float, copy=False), epsilon)
+
+
+def as_real(array: Array, label: str) -> Array:
+    """Drop an imaginary part that is only rounding, as a trace of complex matrices leaves."""
+    if array.dtype.kind != "c":
+        return array
+    imaginary = np.abs(array.imag).max()
+    if imaginary > 1e-6 * np.abs(array.real).max():
+        raise ModelError(f"{label} must be real, but has an imaginary part of {imaginary:.1e}.")
+    return array.real
+
+
+def as_finite_real(value: Any, label: str) -> Numbers:
+    array, epsilon = as_numbers(value, label)
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
+        raise ModelError(f"{label} holds NaN or infinity at index {place}.")
+    return Numbers(as_real(array, label), epsilon)
+
+
+def as_derivatives(value: Any, label: str, shape: tuple[int, ...], axes: int) -> Numbers:
+    """Derivatives of an array of `shape`, whose last `axes` axes are one point's, as (..., p, *point)."""
+    batch, point = shape[:-axes], shape[-axes:]
+    if isinstance(value, Mapping):
+        require_size(label, (len(value), *shape))
+        parts = [_one_derivative(part, f"{label}[{name!r}]", shape, axes) for name, part in value.items()]
+        if not parts:
+            raise ModelError(f"{label} is empty. Give at least one derivative.")
+        return Numbers(np.stack([part.values for part in parts], len(batch)), max(p.epsilon for p in parts))
+    array, epsilon = as_numbers(value, label)
+    given = array.shape
+    array = _without_column_axis(array, point)
+    if array.shape == shape:
+        array = array.reshape(*batch, 1, *point)
+    fits = array.ndim == len(shape) + 1 and array.shape[-axes:] == point
+    if not fits or any(size not in (1, full) for size, full in zip(array.shape, batch, strict=False)):
+        expected = ", ".join(map(str, (*batch, "p", *point)))
+        sharing = " Give a batch axis length 1 to share derivatives along it." if batch else ""
+        raise ModelError(f"{label} has shape {given}, but p derivatives need ({expected}).{sharing}")
+    full = batch + array.shape[len(batch) :]
+    require_size(label, full)
+    return Numbers(array if array.shape == full else np.broadcast_to(array, full), epsilon)
+
+
+def parameter_names(names: Iterable[str] | None, count: int, derivatives: Any = None) -> tuple[str, ...]:
+    """The names given, else the keys of a dict of derivatives, else theta0, theta1, ..."""
+    keys = tuple(derivatives) if isinstance(derivatives, Mapping) else None
+    if names is None and keys is None:
+        return tuple(f"theta{index}" for index in range(count))
+    given = (names,) if isinstance(names, str) else tuple(derivatives if names is None else names)
+    if keys not in (None, given):
+        raise ModelError(f"names is {given}, but the derivatives are named {keys}. Leave names out.")
+    if not all(isinstance(name, str) for name in given):
+        raise ModelError(f"Parameter names must be strings, but are {given}.")
+    if len(given) != count:
+        raise ModelError(f"There are {len(given)} names for {count} derivatives: {given}.")
+    if len(set(given)) < count:
+        repeated = next(name for name in given if given.count(name) > 1)
+        raise ModelError(f"The name {repeated!r} is repeated. Give each parameter its own.")
+    return tuple(map(str, given))
+
+
+def _one_derivative(value: Any, label: str, shape: tuple[int, ...], axes: int) -> Numbers:
+    array, epsilon = as_numbers(value, label)
+    array = _without_column_axis(array, shape[-axes:])
+    if array.shape not in (shape, shape[-axes:]):
+        raise ModelError(f"{label} has shape {array.shape}, but the state has shape {shape}.")
+    return Numbers(np.broadcast_to(array, shape), epsilon)
+
+
+def _without_column_axis(array: Array, point: tuple[int, ...]) -> Array:
+    """QuTiP and Matlab keep a vector as an n x 1 matrix."""
+    return array[..., 0] if point != (1,) and array.shape[-2:] == (*point, 1) else array
+
+
+def _is_nested(value: Any) -> bool:
+    holds_objects = isinstance(value, np.ndarray) and value.dtype == object and value.ndim > 0
+    return (holds_objects or isinstance(value, list | tuple)) and len(value) > 0
+
+
+def _densified(value: Any) -> Any:
+    if _is_nested(value):
+        return list(value) if np.isscalar(value[0]) else [_densified(part) for part in value]
+    if hasattr(value, "toarray"):  # scipy.sparse
+        return value.toarray()
+    return value.full() if hasattr(value, "full") else value  # qutip.Qobj

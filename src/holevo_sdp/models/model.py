@@ -1,0 +1,161 @@
+"""A state and its derivatives at one point of parameter space, or at a batch of points."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+from holevo_sdp.arrays import Array, read_only
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.audit import Audit
+from holevo_sdp.models.density import DensityMatrix
+from holevo_sdp.models.distribution import Distribution
+from holevo_sdp.models.factor import Factor
+from holevo_sdp.models.inputs import (
+    Numbers,
+    as_derivatives,
+    as_numbers,
+    as_real,
+    parameter_names,
+    require_dimension,
+    require_size,
+    shape_of,
+)
+from holevo_sdp.models.modes import Modes, State
+
+Names = Iterable[str] | None
+
+
+class Model:
+    """A density matrix and its derivatives, checked once and immutable.
+
+    Args:
+        rho: the state, (..., n, n). Leading axes are a batch. Lists, scipy.sparse matrices and
+            `qutip.Qobj` work as arrays do.
+        drho: its derivatives along p parameters, (..., p, n, n); or one matrix; or a dict from name to
+            derivative. A batch axis of length 1 shares the derivatives along it.
+        names: the parameters' names; by default "theta0", "theta1", ...
+        atol: the noise level. Eigenvalues up to `atol` count as zero, and each derivative is trusted to
+            `atol` times its norm. By default it is read from the input's type and visible defects.
+
+    Raises:
+        ModelError: if this is no state with its derivatives, beyond noise.
+        TooLargeError: above dimension 8192, or 2**28 entries in an array.
+    """
+
+    def __init__(self, rho: Any, drho: Any, names: Names = None, *, atol: float | None = None) -> None:
+        shape = shape_of(rho)
+        if len(shape) < 2 or shape[-1] != shape[-2]:
+            raise ModelError(
+                f"rho has shape {shape}, but a density matrix needs (..., n, n). "
+                "For a vector use Model.from_ket or Model.from_probabilities."
+            )
+        require_dimension("rho", shape[-1])
+        self._build(DensityMatrix, 2, as_numbers(rho, "rho"), "drho", drho, names, atol)
+
+    @classmethod
+    def from_ket(cls, psi: Any, dpsi: Any, names: Names = None, *, atol: float | None = None) -> Self:
+        """A pure state psi (..., n) with derivatives (..., p, n). Columns (n, 1) work too.
+
+        No n x n matrix is formed. The global phase and its derivatives do not matter.
+        """
+        return cls.__new__(cls)._build(_ket, 1, _as_vector(psi, "psi"), "dpsi", dpsi, names, atol)
+
+    @classmethod
+    def from_factor(cls, a: Any, da: Any, names: Names = None, *, atol: float | None = None) -> Self:
+        """The state a a^H, from a (..., n, r) and its derivatives (..., p, n, r).
+
+        No n x n matrix is formed. `atol` is the noise in a, so it applies to the roots of the eigenvalues.
+        """
+        if len(shape_of(a)) < 2:
+            raise ModelError(f"a has shape {shape_of(a)}, but a factor needs (..., n, r). See Model.from_ket.")
+        return cls.__new__(cls)._build(Factor, 2, as_numbers(a, "a"), "da", da, names, atol)
+
+    @classmethod
+    def from_probabilities(cls, p: Any, dp: Any, names: Names = None, *, atol: float | None = None) -> Self:
+        """A classical model: probabilities (..., n) and their derivatives (..., p, n)."""
+        return cls.__new__(cls)._build(_distribution, 1, _as_vector(p, "p"), "dp", dp, names, atol)
+
+    def _build(
+        self,
+        form: Callable[[Array, Array, Audit], State],
+        axes: int,
+        state: Numbers,
+        label: str,
+        derivatives: Any,
+        names: Names,
+        atol: float | None,
+    ) -> Self:
+        shape = state.values.shape
+        slopes = as_derivatives(derivatives, label, shape, axes)
+        self._batch, point = shape[:-axes], shape[-axes:]
+        count = slopes.values.shape[-axes - 1]
+        self._names = parameter_names(names, count, derivatives)
+        audit = Audit(self._batch, self._names, atol, state.epsilon, slopes.epsilon)
+        self._state = form(state.values.reshape(-1, *point), slopes.values.reshape(-1, count, *point), audit)
+        return self
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._names
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The leading axes; () for one point."""
+        return self._batch
+
+    @property
+    def dimension(self) -> int:
+        return self._state.dimension
+
+    @property
+    def rho(self) -> Array:
+        """The state as a read-only matrix (..., n, n), whichever form it was given in."""
+        return self._matrices()[0]
+
+    @property
+    def drho(self) -> Array:
+        """Its derivatives, (..., p, n, n)."""
+        return self._matrices()[1]
+
+    @property
+    def modes(self) -> Modes:
+        """The form that the bounds work on. It is internal, and may change."""
+        return self._state.modes
+
+    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
+        """Vectors over `modes` as matrices (B, K, n, n) in the user's basis. Internal, like `modes`."""
+        return self._state.operators(amplitudes, kernel_blocks)
+
+    def _matrices(self) -> list[Array]:
+        self.require_dense("The derivatives", len(self._names))
+        return [read_only(part.reshape(self._batch + part.shape[1:])) for part in self._state.matrices()]
+
+    def require_dense(self, label: str, count: int) -> None:
+        """Refuse to build `count` matrices per point if they are too large."""
+        remedy = "The bounds' values and the Fisher information do not need them."
+        require_dimension(f"Each of {label.lower()}", self.dimension, remedy)
+        require_size(label, (*self._batch, count, self.dimension, self.dimension), remedy)
+
+    def __repr__(self) -> str:
+        batch = f", batch_shape={self._batch}" if self._batch else ""
+        return f"Model(dimension={self.dimension}, names={self._names}{batch})"
+
+
+def _as_vector(value: Any, label: str) -> Numbers:
+    array, epsilon = as_numbers(value, label)
+    if array.ndim == 0:
+        raise ModelError(f"{label} is a single number, but needs shape (..., n).")
+    return Numbers(array[..., 0] if array.ndim > 1 and array.shape[-1] == 1 else array, epsilon)
+
+
+def _ket(psi: Array, dpsi: Array, audit: Audit) -> Factor:
+    return Factor(psi[..., None], dpsi[..., None], audit)
+
+
+def _distribution(p: Array, dp: Array, audit: Audit) -> Distribution:
+    return Distribution(as_real(p, "p"), as_real(dp, "dp"), audit)
+
+
+def require_model(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise ModelError(f"Expected a Model, but got {type(model).__name__}. Build one with Model(rho, drho).")
+    return model

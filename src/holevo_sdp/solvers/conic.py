@@ -1,0 +1,73 @@
+"""The one place that calls cvxpy's solvers."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.errors import TooLargeError
+
+
+class Solver(NamedTuple):
+    """A conic solver: cvxpy's name for it, its settings for a tolerance, and the largest real cone it gets."""
+
+    name: str
+    settings: Callable[[float], dict[str, Any]]
+    largest_cone: int
+
+
+def _clarabel_settings(tol: float) -> dict[str, Any]:
+    # With chordal decomposition or its default regularisation, Clarabel stalls on degenerate models.
+    tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol / 100)
+    return tolerances | {"chordal_decomposition_enable": False, "static_regularization_constant": 1e-7}
+
+
+def _scs_settings(tol: float) -> dict[str, Any]:
+    return {"eps": tol / 100, "max_iters": 20_000}
+
+
+SOLVERS = {
+    "clarabel": Solver("CLARABEL", _clarabel_settings, largest_cone=128),
+    "scs": Solver("SCS", _scs_settings, largest_cone=512),
+}
+
+
+def require_cone(solver: str, size: int) -> None:
+    limit = SOLVERS[solver].largest_cone
+    if size > limit:
+        raise TooLargeError(
+            f"This SDP has a matrix inequality of order {size}; the limit for {solver} is {limit}. "
+            'Use solver="auto".'
+        )
+
+
+def positive_semidefinite(hermitian: cp.Expression) -> cp.Constraint:
+    """The constraint `hermitian` >= 0, on the real matrix of twice the order."""
+    real, imaginary = cp.real(hermitian), cp.imag(hermitian)
+    return cp.bmat([[real, -imaginary], [imaginary, real]]) >> 0
+
+
+def multiplier(constraint: cp.Constraint) -> Array:
+    """The Hermitian multiplier of a `positive_semidefinite` constraint.
+
+    It takes all four blocks of the real one. cvxpy's own complex constraint reads two, and so loses half
+    the digits of an interior-point solution.
+    """
+    (a, b), (c, d) = (np.hsplit(half, 2) for half in np.vsplit(constraint.dual_value, 2))
+    hermitian: Array = a + d + 1j * (c - b)
+    return hermitian
+
+
+def run(programme: cp.Problem, solver: str, tol: float) -> bool:
+    """Solve in place, and say whether there is a point to check. The status is no evidence either way."""
+    name, settings, _ = SOLVERS[solver]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        try:
+            programme.solve(solver=name, **settings(tol))
+        except cp.SolverError:
+            return False
+    return programme.status in cp.settings.SOLUTION_PRESENT

@@ -1,0 +1,1 @@
+"""The Holevo bound: one certificate, and two routes to it."""

@@ -1,0 +1,167 @@
+"""The check that every route to the Holevo bound ends in.
+
+In the spectral form, K observables are the rows of a complex matrix X over the modes, and
+
+    Holevo = min |X|^2 + |S|_1,  S = Im(X diag(t) X^H),  subject to Re(X V^H) = G.
+
+Write |S|_1 as a maximum over H = iB, with B real antisymmetric and |H| <= 1, and give the constraint real
+multipliers L. The minimum over X then separates mode by mode, and
+
+    Holevo = max 2 tr(L G^T) - sum_m (L V_m)^H (1 + t_m H)^-1 (L V_m).
+
+Any X gives an upper value and any (H, L) a lower one, so a poor solver can only widen the bracket.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, flatten, from_spectrum, pieces, real_view, squared_norm, trace_norm
+
+# The least distance of H's eigenvalues from -1 and 1, where a pure mode's resolvent has a pole.
+LEAST_SLACK = 1e-13
+
+
+class Problem(NamedTuple):
+    """B Holevo problems, scaled so that the SLD bound |G|^2 is 1.
+
+    amplitudes: V (B, p, M), complex, with rows that are zero or orthonormal as real vectors.
+    purities: t (B, M), from 0 to 1. target: G (B, K, p).
+    """
+
+    amplitudes: Array
+    purities: Array
+    target: Array
+
+    def combine(self, coefficients: Array) -> Array:
+        """Real combinations of the rows of V."""
+        return (coefficients @ real_view(self.amplitudes)).view(complex)
+
+    def responses(self, observables: Array) -> Array:
+        """Re(X V^H): the derivatives of the observables' means."""
+        return real_view(observables) @ real_view(self.amplitudes).mT
+
+    def commute(self, observables: Array) -> Array:
+        """i t X, the commutation operator."""
+        commuted: Array = observables * (1j * self.purities)[:, None]
+        return commuted
+
+
+class Dual(NamedTuple):
+    """H, by its ascending eigenvalues (B, K), symmetric about zero, and its eigenvectors (B, K, K)."""
+
+    values: Array
+    vectors: Array
+
+    @classmethod
+    def nearest(cls, antisymmetric: Array, slack: Array | float = LEAST_SLACK) -> Self:
+        """The H nearest to i x `antisymmetric` whose eigenvalues keep `slack` from -1 and 1."""
+        values, vectors = np.linalg.eigh(1j * antisymmetric)
+        edge = 1 - np.maximum(slack, LEAST_SLACK)
+        return cls(np.minimum(np.maximum((values - values[:, ::-1]) / 2, -edge), edge), vectors)
+
+    @property
+    def antisymmetric(self) -> Array:
+        return from_spectrum(self.values, self.vectors).imag
+
+    def resolvents(self, purities: Array) -> Array:
+        """The eigenvalues (B, K, M) of (1 + t_m H)^-1."""
+        weights: Array = 1 / (1 + self.values[..., None] * purities[:, None])
+        return weights
+
+
+class Primal(NamedTuple):
+    """Unbiased observables X (B, K, M), their `commutators` S (B, K, K), and their cost."""
+
+    observables: Array
+    commutators: Array
+    value: Array
+
+
+@dataclass
+class Bracket:
+    """The best values so far at each of B points, and the observables behind the upper one."""
+
+    lower: Array
+    upper: Array
+    observables: Array
+
+    @classmethod
+    def around(cls, primal: Primal) -> Self:
+        """The lower value starts at the SLD bound, which is the dual's at H = 0 and L = G."""
+        return cls(np.ones(len(primal.value)), primal.value.copy(), primal.observables.copy())
+
+    def tighten(self, points: Array, lower: Array, primal: Primal) -> Array:
+        """Take what is better at these `points`, and return their relative gaps."""
+        self.lower[points] = np.fmax(self.lower[points], lower)
+        better = primal.value < self.upper[points]
+        self.upper[points[better]] = primal.value[better]
+        self.observables[points[better]] = primal.observables[better]
+        return self.gaps[points]
+
+    @property
+    def gaps(self) -> Array:
+        gaps: Array = self.upper / self.lower - 1
+        return gaps
+
+
+def primal_point(problem: Problem, observables: Array) -> Primal:
+    """Make any X unbiased, and evaluate it."""
+    unbiased = problem.combine(problem.target - problem.responses(observables))
+    unbiased += observables
+    return _evaluate(problem, unbiased)
+
+
+def sld_point(problem: Problem) -> Primal:
+    """The unbiased observables of least variance."""
+    return _evaluate(problem, problem.combine(problem.target))
+
+
+def _evaluate(problem: Problem, unbiased: Array) -> Primal:
+    commutators = real_view(unbiased) @ real_view(problem.commute(unbiased)).mT
+    return Primal(unbiased, commutators, squared_norm(flatten(unbiased)) + trace_norm(1j * commutators))
+
+
+def dual_value(problem: Problem, dual: Dual, weights: Array, multipliers: Array) -> tuple[Array, Array]:
+    """The lower value at H and the best multiple of L, and X = (1 + t H)^-1 L V in H's eigenbasis."""
+    forces = (adjoint(dual.vectors) @ multipliers) @ problem.amplitudes
+    minimiser = forces * weights
+    cost = np.vecdot(real_view(flatten(forces)), real_view(flatten(minimiser)))
+    return np.vecdot(flatten(multipliers), flatten(problem.target)) ** 2 / cost, minimiser
+
+
+class Certificate(NamedTuple):
+    """Both values that follow from H alone, with the resolvents (B, K, M) and J (B, K, p, p) found on the way."""
+
+    lower: Array
+    primal: Primal
+    weights: Array
+    information: Array
+
+
+def certify(problem: Problem, dual: Dual) -> Certificate:
+    """Minimise over X at this H. It takes one p x p system for each eigenvalue beta of H."""
+    weights = dual.resolvents(problem.purities)
+    # J(beta) = 1 + the rest, which also gives unused rows of V a harmless unit diagonal.
+    information = resolvent_products(problem.amplitudes, problem.amplitudes, weights - 1)
+    flatten(information)[..., :: information.shape[-1] + 1] += 1
+    rotated = np.linalg.solve(information.mT, (adjoint(dual.vectors) @ problem.target)[..., None])
+    lower, minimiser = dual_value(problem, dual, weights, (dual.vectors @ rotated[..., 0]).real)
+    return Certificate(lower, primal_point(problem, dual.vectors @ minimiser), weights, information)
+
+
+def resolvent_products(left: Array, right: Array, weights: Array) -> Array:
+    """left diag(weights_k) right^H for each eigenvalue k, averaged over the modes and their conjugates.
+
+    A conjugate mode has -t, which is the same as having the opposite eigenvalue.
+    """
+    points, count, modes = weights.shape
+    height = count * left.shape[1]
+    weights = weights[:, :, None] * 0.5
+    total: Array = np.zeros((points, height, right.shape[1]), complex)
+    for part in pieces(modes, height, least=right.shape[1]):
+        weighted = weights[..., part] * left[:, None, :, part]
+        total += weighted.reshape(points, height, -1) @ adjoint(right[..., part])
+    halves = total.reshape(points, count, left.shape[1], -1)
+    return halves + halves[:, ::-1].conj()

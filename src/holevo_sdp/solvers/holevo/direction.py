@@ -1,0 +1,68 @@
+"""The Newton direction for the dual function f(H).
+
+A step is written B -> B + U A U^T, with U the eigenvectors of H = iB and A antisymmetric. In these
+coordinates the Hessian acts on each row of A separately, so a product with it costs K^3, although it has
+K^4/4 entries. Conjugate gradients need nothing else.
+"""
+
+import numpy as np
+
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten
+from holevo_sdp.solvers.holevo.certificate import Certificate, Dual, Problem, resolvent_products
+
+# The squared residual, relative to the first, at which a direction is good enough. Looser costs Newton steps.
+_RESIDUAL = 1e-7
+
+
+def newton_direction(
+    problem: Problem, dual: Dual, certificate: Certificate, gradient: Array, multiplier: Array
+) -> Array:
+    """The step in B (B, K, K) for this `gradient`, where 1 + H >= 0 has the `multiplier` Z.
+
+    The constraint adds the curvature tr(dH Z dH (1 + H)^-1) to that of f.
+    """
+    vectors = dual.vectors
+    edge = multiplier[:, None] / (4 + 4 * dual.values)[..., None, None]
+    curvature = _curvature(problem, certificate) + edge + edge[:, ::-1].conj()
+    conjugates = vectors.conj()
+    curvature = vectors.mT[:, None] @ curvature @ conjugates[:, None]
+    rotated = conjugates.mT @ gradient @ conjugates
+    step = (vectors @ _conjugate_gradients(curvature, rotated - rotated.mT) @ vectors.mT).real
+    return (step - step.mT) * 0.25
+
+
+def _curvature(problem: Problem, certificate: Certificate) -> Array:
+    """For each eigenvalue of H, the Gram matrix of the part of i t X that V cannot absorb."""
+    commuted = problem.commute(certificate.primal.observables)
+    count = commuted.shape[1]
+    products = resolvent_products(
+        commuted, np.concatenate([commuted, problem.amplitudes], axis=1), certificate.weights
+    )
+    own, shared = products[..., :count], products[..., count:]
+    return own - shared @ np.linalg.solve(certificate.information, adjoint(shared))
+
+
+def _conjugate_gradients(curvature: Array, right_side: Array) -> Array:
+    """The antisymmetric A for which Q - Q^T is `right_side`, where row k of Q is A_k curvature_k."""
+    points, count, _ = shape = right_side.shape
+    diagonal = np.maximum(curvature.diagonal(axis1=2, axis2=3).real, EPS)
+    preconditioner, residual = flatten(1 / (diagonal + diagonal.mT)), flatten(right_side)
+    direction = residual * preconditioner
+    size = np.vecdot(residual, direction, keepdims=True).real
+    enough, solution = _RESIDUAL * size, np.zeros(residual.shape, complex)
+    for _ in range(count * (count - 1)):
+        rows = (direction.reshape(points, count, 1, count) @ curvature).reshape(shape)
+        image = flatten(rows - rows.mT)
+        bend = np.vecdot(direction, image, keepdims=True).real
+        # A point stands still once it has converged, or where rounding has made its curvature negative.
+        moving = (size > enough) & (bend > 0)
+        length = size / np.where(moving, bend, np.inf)
+        solution += length * direction
+        residual = residual - length * image
+        preconditioned = residual * preconditioner
+        previous = np.where(moving, size, np.inf)
+        size = np.vecdot(residual, preconditioned, keepdims=True).real * moving
+        if not np.count_nonzero(size > enough):
+            break
+        direction = preconditioned + size / previous * direction
+    return solution.reshape(shape)

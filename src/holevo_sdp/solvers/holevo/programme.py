@@ -1,0 +1,86 @@
+"""The Holevo bound as a semidefinite programme, solved by Clarabel or SCS.
+
+The programme is that of Albarelli, Friel and Datta (2019), with the nuisance constraints of Suzuki, Yang
+and Hayashi (2020). It is posed on a small space of observables, which grows until the certificate, taken on
+the whole model, closes.
+"""
+
+import cvxpy as cp
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, real_view, take
+from holevo_sdp.solvers import conic
+from holevo_sdp.solvers.holevo.certificate import (
+    Bracket,
+    Dual,
+    Problem,
+    certify,
+    primal_point,
+    sld_point,
+)
+
+_ROUNDS = 8
+
+
+def holevo_programme(root: Array, derivatives: Array, target: Array) -> tuple[cp.Problem, cp.Variable]:
+    """Minimise Tr V over real V >= Z[X] and locally unbiased X.
+
+    Column k of X holds observable k in a basis B_a of Hermitian operators.
+
+    Args:
+        root: R, with (R^H R)_ab = tr(B_a rho B_b), so that Z[X] = (R X)^H (R X).
+        derivatives: tr(B_a D_j), a column for every parameter, wanted or not.
+        target: G, the weighted Jacobian. Its zero columns are the nuisance constraints tr(X_k D_j) = 0.
+    """
+    count = len(target)
+    X = cp.Variable((len(derivatives), count))
+    V = cp.Variable((count, count), symmetric=True)
+    RX = root @ X
+    dominates_z = conic.positive_semidefinite(cp.bmat([[V, RX.H], [RX, np.eye(len(root))]]))
+    unbiased = X.T @ derivatives == target
+    return cp.Problem(cp.Minimize(cp.trace(V)), [dominates_z, unbiased]), X
+
+
+def solve(problem: Problem, tol: float, solver: str) -> Bracket:
+    """Brackets of relative width `tol`, or the narrowest that were found. Each point is its own SDP."""
+    bracket = Bracket.around(sld_point(problem))
+    for point in np.arange(len(bracket.lower))[:, None]:
+        _solve_point(take(problem, point), point, bracket, tol, solver)
+    return bracket
+
+
+def _solve_point(problem: Problem, point: Array, bracket: Bracket, tol: float, solver: str) -> None:
+    count = problem.target.shape[1]
+    basis = _span(problem, problem.amplitudes)
+    conic.require_cone(solver, 2 * (count + len(basis)))
+    for _ in range(_ROUNDS):
+        derivatives = problem.responses(basis)[0]
+        programme, coordinates = holevo_programme(_root(problem, basis), derivatives, problem.target[0])
+        if not conic.run(programme, solver, tol):
+            return
+        # The multiplier of the matrix inequality has 1 + H in its corner.
+        corner = conic.multiplier(programme.constraints[0])[None, :count, :count]
+        certificate = certify(problem, Dual.nearest(corner.imag, tol / 20))
+        bracket.tighten(point, certificate.lower, certificate.primal)
+        observables = np.transpose(coordinates.value) @ basis
+        if bracket.tighten(point, certificate.lower, primal_point(problem, observables[None])) <= tol:
+            return
+        larger = _span(problem, certificate.primal.observables, basis)
+        if len(larger) == len(basis) or 2 * (count + len(larger)) > conic.SOLVERS[solver].largest_cone:
+            return
+        basis = larger
+
+
+def _span(problem: Problem, observables: Array, *known: Array) -> Array:
+    """An orthonormal basis (q, M) for `known` rows, the observables, and their images under i t."""
+    rows = np.concatenate([*known, observables[0], problem.commute(observables)[0]])
+    _, sizes, basis = np.linalg.svd(real_view(rows), full_matrices=False)
+    return basis[sizes > 1e-10].view(complex)
+
+
+def _root(problem: Problem, basis: Array) -> Array:
+    """R, with R^H R the Gram matrix of the basis in the state's inner product."""
+    commutators = real_view(basis) @ real_view(problem.commute(basis)[0]).T
+    values, vectors = np.linalg.eigh(np.eye(len(basis)) + 1j * commutators)
+    kept = values > 1e-14
+    return adjoint(vectors[:, kept] * np.sqrt(values[kept]))

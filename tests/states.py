@@ -1,0 +1,103 @@
+"""Raw arrays for the tests and the benchmarks. Nothing here uses the package."""
+
+from math import comb, factorial
+from typing import NamedTuple
+
+import numpy as np
+
+PAULI = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+
+
+class Case(NamedTuple):
+    rho: np.ndarray
+    drho: np.ndarray
+    weight: np.ndarray
+    interest: list[int]
+
+
+def qubit(bloch, tangents=None):
+    tangents = np.eye(3) if tangents is None else tangents
+    return (np.eye(2) + np.tensordot(bloch, PAULI, 1)) / 2, np.tensordot(tangents, PAULI, 1) / 2
+
+
+def gaussian(rng, *shape):
+    return rng.normal(size=shape) + 1j * rng.normal(size=shape)
+
+
+def hermitian(rng, *shape):
+    matrices = gaussian(rng, *shape)
+    return matrices + matrices.conj().mT
+
+
+def unitary(rng, dimension):
+    return np.linalg.qr(gaussian(rng, dimension, dimension)).Q
+
+
+def wishart(rng, dimension, count, batch=()):
+    """A full-rank state with random traceless derivatives."""
+    factor = gaussian(rng, *batch, dimension, dimension)
+    rho = factor @ factor.conj().mT
+    drho = hermitian(rng, *batch, count, dimension, dimension)
+    drho -= np.einsum("...aa,bc->...bc", drho, np.eye(dimension)) / dimension
+    return rho / np.einsum("...aa", rho).real[..., None, None], drho
+
+
+def with_spectrum(rng, spectrum, count, damping=0.0):
+    """Random derivatives that keep the rank, scaled by (l_a + l_b)^damping, in a random basis."""
+    spectrum = np.asarray(spectrum) / np.sum(spectrum)
+    sums = spectrum[:, None] + spectrum
+    drho = hermitian(rng, count, *sums.shape) * (sums > 0) * sums**damping
+    drho -= np.einsum("jaa,bc->jbc", drho, np.diag(spectrum))
+    basis = unitary(rng, len(spectrum))
+    return basis * spectrum @ basis.conj().T, basis @ drho @ basis.conj().T
+
+
+def factor(rng, dimension, rank, count):
+    """A normalised factor and its derivatives."""
+    a, da = gaussian(rng, dimension, rank), gaussian(rng, count, dimension, rank)
+    a /= np.linalg.norm(a)
+    return a, da - np.tensordot(da, a.conj()).real[:, None, None] * a
+
+
+def ket(rng, dimension, count):
+    a, da = factor(rng, dimension, 1, count)
+    return a[:, 0], da[..., 0]
+
+
+def from_factor(a, da):
+    products = da @ a.conj().T
+    return a @ a.conj().T, products + products.conj().mT
+
+
+def random_case(seed, largest=10, most=12, decades=(0.5, 2, 6, 12)):
+    """Any rank, spectra over many `decades`, some nuisance parameters, and weights of any rank and grading."""
+    rng = np.random.default_rng(seed)
+    dimension = rng.integers(2, largest + 1)
+    rank = rng.integers(1, dimension + 1)
+    spectrum = np.pad(10 ** (-rng.choice(decades) * rng.random(rank)), (0, dimension - rank))
+    count = rng.integers(2, min(most, 2 * dimension * rank - rank**2 - 1) + 1)
+    rho, drho = with_spectrum(rng, spectrum, count, rng.choice([0, 0.5, 1]))
+    wanted = rng.integers(2, count + 1) if rng.random() < 0.5 else count
+    root = rng.normal(size=(rng.integers(1, wanted + 1) if rng.random() < 0.3 else wanted, wanted))
+    root *= 10 ** (-rng.choice([0, 0, 3]) * rng.random(wanted))
+    return Case(rho, drho, root.T @ root, list(range(wanted)))
+
+
+def tame_case(seed):
+    """Small and well conditioned enough for a textbook SDP."""
+    return random_case(seed, largest=4, most=4, decades=(0.5, 1.5))
+
+
+def holland_burnett(photons, transmission):
+    """Phase and loss in one arm, on the basis of (photons lost, photons left in that arm)."""
+    half = photons // 2
+    amplitudes = np.zeros(photons + 1)
+    for k in range(half + 1):
+        amplitudes[2 * k] = np.sqrt(float(factorial(2 * k) * factorial(photons - 2 * k))) / 2**half
+        amplitudes[2 * k] /= factorial(k) * factorial(half - k)
+    labels = [(lost, n) for lost in range(photons + 1) for n in range(lost, photons + 1)]
+    a, da = np.zeros((len(labels), photons + 1)), np.zeros((2, len(labels), photons + 1), complex)
+    for row, (lost, n) in enumerate(labels):
+        a[row, lost] = amplitudes[n] * np.sqrt(comb(n, lost) * transmission ** (n - lost) * (1 - transmission) ** lost)
+        da[:, row, lost] = a[row, lost] * np.array([1j * n, ((n - lost) / transmission - lost / (1 - transmission)) / 2])
+    return a, da

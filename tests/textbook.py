@@ -1,0 +1,60 @@
+"""The definitions, written as plainly as possible. They share no code with the package."""
+
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import scipy.linalg
+
+
+def hermitian_basis(dimension):
+    units = np.eye(dimension**2).reshape(-1, dimension, dimension)
+    return ((1 + 1j) * units + (1 - 1j) * units.mT) / 2
+
+
+def square_root(matrix):
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0)) @ vectors.conj().T
+
+
+def solve(problem):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        return problem.solve(solver="CLARABEL", static_regularization_constant=1e-7)
+
+
+def holevo(rho, drho, weight, jacobian):
+    """The SDP over all Hermitian operators."""
+    basis = hermitian_basis(len(rho))
+    vectorised = (square_root(rho) @ basis).reshape(len(basis), -1).T
+    x, v = cp.Variable((len(basis), len(jacobian))), cp.Variable((len(jacobian),) * 2, symmetric=True)
+    m = vectorised @ x
+    target = square_root(weight) @ jacobian
+    scale = np.linalg.norm(target @ np.linalg.pinv(np.einsum("aij,pji->ap", basis, drho).real))
+    constraints = [
+        cp.bmat([[v, m.H], [m, np.eye(len(basis))]]) >> 0,
+        x.T @ np.einsum("aij,pji->ap", basis, drho).real == target / scale,
+    ]
+    return solve(cp.Problem(cp.Minimize(cp.trace(v)), constraints)) * scale**2
+
+
+def sld_matrix(rho, drho):
+    slds = np.array([scipy.linalg.solve_continuous_lyapunov(rho + 0j, 2 * d) for d in drho])
+    return np.einsum("ab,ibc,jca->ij", rho, slds, slds).real
+
+
+def rld_matrix(rho, drho):
+    return np.einsum("iab,bc,jca->ij", drho, np.linalg.inv(rho), drho)
+
+
+def holevo_function(z, weight):
+    root = square_root(weight)
+    return np.trace(weight @ z.real) + np.linalg.norm(root @ z.imag @ root, "nuc")
+
+
+def covariance(rho, observables):
+    return np.einsum("kab,bc,lca->kl", observables, rho, observables)
+
+
+def responses(drho, observables):
+    return np.einsum("kab,jba->kj", observables, drho)
