@@ -99,5 +99,7 @@ def holland_burnett(photons, transmission):
     a, da = np.zeros((len(labels), photons + 1)), np.zeros((2, len(labels), photons + 1), complex)
     for row, (lost, n) in enumerate(labels):
         a[row, lost] = amplitudes[n] * np.sqrt(comb(n, lost) * transmission ** (n - lost) * (1 - transmission) ** lost)
-        da[:, row, lost] = a[row, lost] * np.array([1j * n, ((n - lost) / transmission - lost / (1 - transmission)) / 2])
+        da[:, row, lost] = a[row, lost] * np.array(
+            [1j * n, ((n - lost) / transmission - lost / (1 - transmission)) / 2]
+        )
     return a, da

@@ -7,11 +7,17 @@ from holevo_sdp.bounds.cramer_rao import rld_bound, sld_bound
 from holevo_sdp.bounds.holevo import holevo_bound
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
 from holevo_sdp.geometry.fisher import fisher_information
+from holevo_sdp.models.channels.channel import Channel
+from holevo_sdp.models.families.family import Family
+from holevo_sdp.models.gaussian import GaussianModel
 from holevo_sdp.models.model import Model
 
 __all__ = [
     "Bound",
+    "Channel",
     "ConvergenceError",
+    "Family",
+    "GaussianModel",
     "Model",
     "ModelError",
     "TooLargeError",

@@ -114,9 +114,11 @@ def pure_holevo(psi: ArrayLike, dpsi: ArrayLike, weight: _Optional = None) -> fl
     _require(slopes.shape == (2, len(ket)), f"dpsi has shape {slopes.shape}, not (2, {len(ket)})")
     _require(abs(np.vdot(ket, ket) - 1) < _PREMISE, "psi is not normalised")
     slopes = slopes - np.outer(slopes @ ket.conj(), ket)
-    gram = 4 * slopes.conj() @ slopes.T
-    w = _spectrum(_dual_covariance(gram, weight, None).real)[0]
-    angle = np.arcsin(min(abs(gram[0, 1].imag) / np.sqrt(np.linalg.det(gram.real)), 1))
+    # Roots of Gram matrices keep the digits that the matrices themselves would lose.
+    root = np.linalg.qr(2 * np.hstack([slopes.real, slopes.imag]).T).R
+    _require(abs(root[1, 1]) > 1e-12 * np.linalg.norm(root[:, 1]), "the derivatives are linearly dependent")
+    w = np.linalg.svdvals(_target(weight, None, 2) @ np.linalg.inv(root)) ** 2
+    angle = np.arctan2(abs(np.vdot(*slopes).imag), np.prod(np.linalg.svdvals(slopes)))
     low, high = 0.0, angle
     for _ in range(60):  # the cost is convex, so bisect its slope
         middle = (low + high) / 2

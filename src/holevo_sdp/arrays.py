@@ -1,7 +1,7 @@
 """Small array operations, each written over leading batch axes."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,7 +52,32 @@ def trace_norm(hermitian: Array) -> Array:
 
 def from_spectrum(values: Array, vectors: Array) -> Array:
     """The matrix with these eigenvalues and orthonormal eigenvectors."""
-    return (vectors * values[..., None, :]) @ adjoint(vectors)
+    matrix: Array = (vectors * values[..., None, :]) @ adjoint(vectors)
+    return matrix
+
+
+def transformed(stack: Array, matrix: Array) -> Array:
+    """matrix A matrix^H for each A of a `stack` (..., count, n, n)."""
+    products: Array = matrix[..., None, :, :] @ stack @ adjoint(matrix)[..., None, :, :]
+    return products
+
+
+def expectations(matrix: Array, vectors: Array) -> Array:
+    """v^H matrix v for each column v."""
+    diagonal: Array = np.vecdot(vectors.mT, (matrix @ vectors).mT)
+    return diagonal
+
+
+def hermitian_part(matrices: Array) -> Array:
+    total = np.conjugate(matrices.mT, order="C")
+    total += matrices
+    total *= 0.5
+    return total
+
+
+def triangular_factor(columns: Array) -> Array:
+    """R of a QR factorisation."""
+    return cast(Array, np.linalg.qr(columns, mode="r"))
 
 
 def read_only(array: Array) -> Array:

@@ -112,7 +112,9 @@ def test_tomography_with_a_repeated_eigenvalue():
     operators = textbook.hermitian_basis(3)
     traceless = np.linalg.svd(np.einsum("jaa->j", operators).real[None]).Vh[1:]
     model = hs.Model(basis * [0.56, 0.22, 0.22] @ basis.conj().T, np.tensordot(traceless, operators, 1))
-    assert list(hs.compare(model, bounds=["sld", "rld", "holevo"])["value"]) == approx([2.5896, 3.2696, 3.2696], rel=1e-9)
+    assert list(hs.compare(model, bounds=["sld", "rld", "holevo"])["value"]) == approx(
+        [2.5896, 3.2696, 3.2696], rel=1e-9
+    )
 
 
 def test_large_tomography_needs_no_iteration():

@@ -75,7 +75,9 @@ def test_at_a_change_of_rank_the_bound_is_the_limit_from_inside(solver):
 @pytest.mark.parametrize("seed", range(8))
 def test_random_changes_of_rank_match_the_textbook_sdp(seed):
     rng = np.random.default_rng(seed)
-    rho, drho = states.with_spectrum(rng, [2, 1, 0], 4)[0], states.wishart(rng, 3, 4)[1]
+    rho, drho = states.with_spectrum(rng, [2, 1, 0], 4)
+    empty = np.linalg.eigh(rho).eigenvectors[:, 0]
+    drho += np.multiply.outer([1, -2, 0, 3], np.outer(empty, empty.conj()) - rho)
     bound = hs.holevo_bound(hs.Model(rho, [*drho, drho[3]]), interest=[0, 1, 2])
     assert bound.value == approx(textbook.holevo(rho, drho, np.eye(3), np.eye(3, 4)), rel=2e-6)
     assert textbook.responses(drho, bound.observables) == approx(np.eye(3, 4), abs=1e-9)

@@ -18,7 +18,8 @@ seeds = st.integers(0, 2**32)
 
 
 @pytest.mark.parametrize(
-    "convert", [np.ndarray.tolist, scipy.sparse.csr_array, scipy.sparse.coo_matrix, qutip.Qobj, np.asfortranarray]
+    "convert",
+    [np.ndarray.tolist, scipy.sparse.csr_array, scipy.sparse.coo_matrix, qutip.Qobj, np.asfortranarray],
 )
 def test_containers_work_as_arrays_do(convert):
     parts = [convert(d) for d in DRHO]
@@ -145,7 +146,10 @@ def test_atol_overrides_the_visible_defect():
         (lambda: hs.Model(RHO, np.triu(DRHO), list("xyz")), "along 'x' is not Hermitian"),
         (lambda: hs.Model(RHO, {"gain": 1e-12 * RHO}), r"along 'gain' has trace 1\.00e-12"),
         (lambda: hs.Model([RHO, RHO * np.nan], DRHO[None]), "state at batch index 1 holds NaN"),
-        (lambda: hs.Model([[RHO, RHO]], [[DRHO, DRHO + np.inf]]), r"'theta0' at batch index \(0, 1\) holds NaN"),
+        (
+            lambda: hs.Model([[RHO, RHO]], [[DRHO, DRHO + np.inf]]),
+            r"'theta0' at batch index \(0, 1\) holds NaN",
+        ),
         (lambda: hs.Model([1, 0], DRHO), "from_ket"),
         (lambda: hs.Model(qutip.basis(2, 0), DRHO), "from_ket"),
         (lambda: hs.Model(RHO, DRHO.T), r"shape \(2, 2, 3\).*need \(p, 2, 2\)"),

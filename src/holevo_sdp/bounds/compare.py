@@ -10,8 +10,8 @@ from holevo_sdp.bounds.cramer_rao import rld, sld
 from holevo_sdp.bounds.holevo import holevo
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.errors import ModelError
-from holevo_sdp.geometry.target import Interest
-from holevo_sdp.models.model import Model
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.names import Interest
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +27,7 @@ BOUNDS: dict[str, tuple[Callable[[Question], Bound], str]] = {
 
 
 def compare(
-    model: Model,
+    model: BaseModel,
     weight: Any = None,
     *,
     interest: Interest = None,

@@ -6,11 +6,11 @@ from holevo_sdp.arrays import adjoint, flatten, squared_norm, trace_norm
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.geometry.spectral import rld_metric, spectral_form
-from holevo_sdp.geometry.target import Interest
-from holevo_sdp.models.model import Model
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.names import Interest
 
 
-def sld_bound(model: Model, weight: Any = None, *, interest: Interest = None, jacobian: Any = None) -> Bound:
+def sld_bound(model: BaseModel, weight: Any = None, *, interest: Interest = None, jacobian: Any = None) -> Bound:
     """The SLD Cramer-Rao bound, Tr(W G J^-1 G^T), where J is the SLD Fisher matrix and G the Jacobian.
 
     It ignores that the best measurements of different quantities may be incompatible, so it is attained
@@ -19,7 +19,7 @@ def sld_bound(model: Model, weight: Any = None, *, interest: Interest = None, ja
     return sld(Question.pose(model, weight, interest, jacobian))
 
 
-def rld_bound(model: Model, weight: Any = None, *, interest: Interest = None, jacobian: Any = None) -> Bound:
+def rld_bound(model: BaseModel, weight: Any = None, *, interest: Interest = None, jacobian: Any = None) -> Bound:
     """The RLD Cramer-Rao bound, Tr(W Re Z) + |sqrt(W) Im Z sqrt(W)|_1 with Z = G J^-1 G^T.
 
     J is the RLD Fisher matrix. For a singular state, J^-1 is its limit: zero on the complex directions

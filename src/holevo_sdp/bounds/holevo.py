@@ -10,8 +10,8 @@ from holevo_sdp.arrays import flatten, real_view, squared_norm
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.errors import ModelError
-from holevo_sdp.geometry.target import Interest
-from holevo_sdp.models.model import Model
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.holevo import structured
 from holevo_sdp.solvers.holevo.certificate import Bracket, Problem
 
@@ -19,7 +19,7 @@ SolverName = Literal["auto", "clarabel", "scs"]
 
 
 def holevo_bound(
-    model: Model,
+    model: BaseModel,
     weight: Any = None,
     *,
     interest: Interest = None,
@@ -70,9 +70,7 @@ def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -
         optimal[points] = bracket.observables * size
     optimal = real_view(optimal) if np.iscomplexobj(modes.entries) else optimal.real
     method = "structured dual" if solver == "auto" else solver
-    return question.answer(
-        "Holevo", method, lower, upper, tol=tol, observables=partial(question.observables, optimal)
-    )
+    return question.answer("Holevo", method, lower, upper, tol=tol, observables=partial(question.observables, optimal))
 
 
 def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, read_only, real_view
+from holevo_sdp.arrays import Array, read_only, real_view, triangular_factor
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.errors import ConvergenceError
 from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
-from holevo_sdp.geometry.target import Interest, Target, make_target
+from holevo_sdp.geometry.target import Target, make_target
 from holevo_sdp.models.audit import place
-from holevo_sdp.models.model import Model, require_model
+from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.models.model import Model
+from holevo_sdp.models.names import Interest
 
 # A bracket that misses its tolerance is returned up to this relative width, and is an error beyond it.
 WIDEST_GAP = 1e-4
@@ -25,17 +27,20 @@ _RANK_CHANGES = (
 class Question(NamedTuple):
     """`matrix` is G (B, K, q) in the coordinates of `form`. `undetermined` (B, K) marks the hopeless rows."""
 
-    model: Model
+    model: BaseModel
     target: Target
     form: SpectralForm
     matrix: Array
     undetermined: Array
 
     @classmethod
-    def pose(cls, model: Model, weight: Any, interest: Interest, jacobian: Any) -> Self:
+    def pose(cls, model: BaseModel, weight: Any, interest: Interest, jacobian: Any) -> Self:
         target = make_target(require_model(model).names, model.batch_shape, weight, interest, jacobian)
         form = spectral_form(sld_metric(model.modes))
-        return cls(model, target, form, target.matrix @ form.transform.mT, target.undetermined(form.directions))
+        matrix = target.matrix @ form.transform.mT
+        if matrix.shape[1] > matrix.shape[2]:  # every bound depends on G^T G alone
+            matrix = triangular_factor(matrix)
+        return cls(model, target, form, matrix, target.undetermined(form.directions))
 
     def answer(
         self,
@@ -54,14 +59,15 @@ class Question(NamedTuple):
         notes = np.full(len(lower), "", object)
         if self.model.modes.kernel.blocks.size:
             notes[self.form.directions.singular.any((1, 2))] = _RANK_CHANGES
-        for point in np.flatnonzero(infinite):
+        for point in np.flatnonzero(infinite).tolist():
             notes[point] = self._why_infinite(point)
         short = np.flatnonzero(~(upper <= lower * (1 + tol)))
         gaps = upper[short] / lower[short] - 1
-        for point, gap in zip(short, gaps, strict=True):
+        for point, gap in zip(short.tolist(), gaps, strict=True):
             notes[point] = f"The bracket stopped at {gap:.1e}, short of tol={tol:g}. {notes[point]}".strip()
 
         methods = np.full(len(lower), method, object)
+        observables = observables if isinstance(self.model, Model) else None
         bound = Bound(name, *map(self._shaped, (lower, upper, methods, notes)), build_observables=observables)
         if not (gaps <= WIDEST_GAP).all():
             worst = short[gaps.argmax()]
@@ -76,6 +82,7 @@ class Question(NamedTuple):
     def observables(self, optimal: Array | None = None) -> Array:
         """Matrices for the wanted quantities, from the `optimal` (B, K, m) for the rows of G, or the SLD's."""
         modes, form, jacobian = self.model.modes, self.form, self.target.jacobian
+        assert isinstance(self.model, Model)
         self.model.require_dense("The observables", jacobian.shape[1])
         whitened = jacobian @ form.transform.mT
         scores = whitened @ form.scores
@@ -87,7 +94,7 @@ class Question(NamedTuple):
         singular = form.directions.singular
         missing = jacobian - scores @ real_view(modes.amplitudes).mT
         blocks = missing @ singular.mT @ singular @ modes.kernel.blocks
-        operators = self.model.operators(scores.view(modes.entries.dtype), blocks).astype(complex, copy=False)
+        operators = self.model.state.operators(scores.view(modes.entries.dtype), blocks).astype(complex, copy=False)
         operators[self.undetermined.any(1)] = np.nan
         return operators.reshape(self.model.batch_shape + operators.shape[1:])
 

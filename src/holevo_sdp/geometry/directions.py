@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, norm, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, norm, reciprocal, triangular_factor
 
 # The noise assigned to a derivative that is exactly zero: less than any other, and safe to square.
 _NO_NOISE = 1e-100
@@ -42,7 +42,7 @@ def sort_directions(entries: Array, errors: Array, poles: Array, pole_errors: Ar
         return Directions(candidates, none, none, none)
     visible, hidden = _split(candidates, entries, errors)
     # Unmixed parameters keep exact zeros exact, so they stay wherever nothing is hidden.
-    regular = np.where(hidden.any((1, 2))[:, None, None], visible, candidates)
+    regular = np.where(hidden.any((1, 2), keepdims=True), visible, candidates)
     moving = errors[:, None] > 0
     blur = np.concatenate([visible, singular], axis=1)
     return Directions(regular * moving, singular * moving, hidden, blur * moving)
@@ -61,7 +61,7 @@ def _split(candidates: Array, parts: Array, errors: Array) -> tuple[Array, Array
     rows = candidates * scales[..., None]
     # Unused rows get a part of their own, or they would mingle with the combinations that vanish.
     padding = 2 * np.eye(rows.shape[1]) * (scales == 0)[:, None]
-    triangle = np.linalg.qr(np.concatenate([rows @ parts, padding], axis=2).mT, mode="r")
+    triangle = triangular_factor(np.concatenate([rows @ parts, padding], axis=2).mT)
     mixing, sizes, _ = np.linalg.svd(triangle.mT)
     rows, above = adjoint(mixing) @ rows, sizes > 1
     used = norm(adjoint(mixing) * (scales > 0)[:, None]) > 0.5

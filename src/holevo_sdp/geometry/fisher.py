@@ -7,9 +7,9 @@ import numpy as np
 from holevo_sdp.arrays import Array, adjoint, norm
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.spectral import Metric, rld_metric, sld_metric, spectral_form
-from holevo_sdp.geometry.target import Interest, parameter_indices
-from holevo_sdp.models.model import Model, require_model
+from holevo_sdp.models.base import BaseModel, require_model
 from holevo_sdp.models.modes import Modes
+from holevo_sdp.models.names import Interest, parameter_indices
 
 _METRICS: dict[str, tuple[Callable[[Modes], Metric], type]] = {
     "sld": (sld_metric, float),
@@ -17,7 +17,7 @@ _METRICS: dict[str, tuple[Callable[[Modes], Metric], type]] = {
 }
 
 
-def fisher_information(model: Model, kind: str = "sld", *, interest: Interest = None) -> Array:
+def fisher_information(model: BaseModel, kind: str = "sld", *, interest: Interest = None) -> Array:
     """The quantum Fisher information matrix, (..., K, K).
 
     Args:
@@ -36,7 +36,7 @@ def fisher_information(model: Model, kind: str = "sld", *, interest: Interest = 
     metric = make_metric(require_model(model).modes)
     if interest is not None:
         metric = _effective(metric, parameter_indices(model.names, interest))
-    matrix = (metric.scores @ adjoint(metric.scores)).astype(number_type)
+    matrix: Array = (metric.scores @ adjoint(metric.scores)).astype(number_type)
     if metric.poles.size:
         _mark_divergences(matrix, metric)
     return matrix.reshape(model.batch_shape + matrix.shape[1:])

@@ -41,9 +41,7 @@ class SpectralForm(NamedTuple):
 def sld_metric(modes: Modes) -> Metric:
     """The scores are V, with each complex amplitude as two real numbers."""
     kernel = modes.kernel
-    return Metric(
-        real_view(modes.amplitudes), real_view(modes.entries), modes.errors, kernel.blocks, kernel.errors
-    )
+    return Metric(real_view(modes.amplitudes), real_view(modes.entries), modes.errors, kernel.blocks, kernel.errors)
 
 
 def rld_metric(modes: Modes) -> Metric:

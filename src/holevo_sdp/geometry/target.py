@@ -1,6 +1,5 @@
 """Weight, parameters of interest and functions of the parameters, all as one matrix G."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +8,8 @@ from holevo_sdp.arrays import EPS, Array, norm, reciprocal
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.directions import Directions
 from holevo_sdp.models.audit import LARGEST_DEFECT, place
-from holevo_sdp.models.inputs import as_finite_real
-
-Interest = str | int | Iterable[str | int] | None
+from holevo_sdp.models.inputs import as_finite_real, per_point
+from holevo_sdp.models.names import Interest, parameter_indices
 
 
 class Target(NamedTuple):
@@ -59,37 +57,11 @@ def make_target(
     return Target(rows, root, labels)
 
 
-def parameter_indices(names: tuple[str, ...], interest: Interest) -> list[int]:
-    """The positions of the parameters named or numbered; all of them for None."""
-    if interest is None:
-        return list(range(len(names)))
-    if isinstance(interest, set | frozenset):
-        raise ModelError("interest is a set, which has no order to match the weight's. Give a list.")
-    several = isinstance(interest, Iterable) and not isinstance(interest, str)
-    indices = [_parameter_index(names, item) for item in (interest if several else [interest])]
-    if not indices:
-        raise ModelError("interest is empty. Name at least one parameter, or leave it out to want them all.")
-    if len(set(indices)) < len(indices):
-        repeated = next(index for index in indices if indices.count(index) > 1)
-        raise ModelError(f"The parameter {names[repeated]!r} is repeated in interest. List it once.")
-    return indices
-
-
-def _parameter_index(names: tuple[str, ...], item: object) -> int:
-    if isinstance(item, str) and item in names:
-        return names.index(item)
-    if isinstance(item, int | np.integer) and not isinstance(item, bool) and -len(names) <= item < len(names):
-        return int(item) % len(names)
-    raise ModelError(
-        f"There is no parameter {item!r}. Use one of {list(names)}, or an index from 0 to {len(names) - 1}."
-    )
-
-
 def _jacobian(jacobian: Any, count: int, batch: tuple[int, ...]) -> Array:
     rows = np.atleast_2d(as_finite_real(jacobian, "jacobian").values)
     if rows.shape[-1] != count:
         raise ModelError(f"jacobian has shape {rows.shape}, but {count} parameters need (K, {count}).")
-    return _per_point(rows, "jacobian", batch)
+    return per_point(rows, "jacobian", batch)
 
 
 def _weight_root(weight: Any, count: int, batch: tuple[int, ...]) -> Array:
@@ -100,7 +72,7 @@ def _weight_root(weight: Any, count: int, batch: tuple[int, ...]) -> Array:
             f"weight has shape {given.shape}, but {count} wanted quantities need ({count}, {count}) "
             f"or the diagonal ({count},). Nuisance parameters get no weight."
         )
-    shape, matrices = batch if given.ndim > 2 else (), _per_point(matrices, "weight", batch)
+    shape, matrices = batch if given.ndim > 2 else (), per_point(matrices, "weight", batch)
 
     # At unit diagonal, the tests and the rank do not depend on the quantities' units.
     scales = np.sqrt(np.abs(matrices).diagonal(axis1=1, axis2=2))
@@ -120,16 +92,3 @@ def _weight_root(weight: Any, count: int, batch: tuple[int, ...]) -> Array:
     kept = values > np.maximum(4 * epsilon * values[:, -1:] * count**0.5, -4 * values[:, :1])
     root: Array = (vectors * np.sqrt(values * kept)[:, None]).mT * scales[:, None]
     return root[:, -max(int(kept.sum(1).max()), 1) :]
-
-
-def _per_point(matrices: Array, label: str, batch: tuple[int, ...]) -> Array:
-    """One matrix for all points, or one for each, behind a single leading axis."""
-    shape = matrices.shape[-2:]
-    if matrices.ndim == 2:
-        return matrices[None].copy()
-    try:
-        return np.broadcast_to(matrices, batch + shape).reshape(-1, *shape).copy()
-    except ValueError:
-        raise ModelError(
-            f"{label} has leading axes {matrices.shape[:-2]}, but the model's batch has {batch}."
-        ) from None

@@ -1,7 +1,8 @@
 """Tells noise from mistakes: small defects set the noise level, large ones are refused."""
 
-from dataclasses import dataclass
 from functools import reduce
+from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,9 @@ NOISE_BLOCK, REAL_BLOCK = 1e-6, 1e-2
 
 # A visible defect is one sample of the noise; the rest may be this much larger.
 _MARGIN = 4
+
+# Only the erratic part of a solver's error can be measured. At default tolerances the smooth part reaches this.
+_SOLVER_DEFECT = 1e-4
 
 # Even exact derivatives have been through some hundred operations.
 _DERIVATIVE_ROUNDING = 1e-13
@@ -32,28 +36,53 @@ def place(flat_index: int, batch: tuple[int, ...]) -> str:
     return f" at batch index {index[0] if len(index) == 1 else index}"
 
 
-@dataclass(frozen=True)
+class Noise(NamedTuple):
+    """Errors that whatever computed a model has measured, or can bound.
+
+    state: (B,), relative to the state's norm. derivatives: (B, p), each relative to its own norm.
+    """
+
+    state: Array
+    derivatives: Array
+
+
+Tolerance = float | Noise | None
+
+
+def checked_atol(atol: float | None) -> float | None:
+    if atol is not None and not (isinstance(atol, Real) and 0 <= atol < 0.1):
+        raise ModelError(f"atol is {atol!r}, but must be a number from 0 to below 0.1, or None.")
+    return atol
+
+
 class Audit:
     """The checks on one model. Arrays run over the B points of the flattened batch, then the p parameters."""
 
-    batch: tuple[int, ...]
-    names: tuple[str, ...]
-    atol: float | None
-    state_epsilon: float
-    derivative_epsilon: float
-
-    def __post_init__(self) -> None:
-        if self.atol is not None and not (np.isscalar(self.atol) and 0 <= self.atol < 0.1):
-            raise ModelError(f"atol is {self.atol!r}, but must be a number from 0 to below 0.1, or None.")
+    def __init__(
+        self,
+        batch: tuple[int, ...],
+        names: tuple[str, ...],
+        atol: Tolerance,
+        state_epsilon: float,
+        derivative_epsilon: float,
+    ) -> None:
+        self._batch, self._names = batch, names
+        self._state_epsilon, self._derivative_epsilon = state_epsilon, derivative_epsilon
+        self._measured = atol if isinstance(atol, Noise) else None
+        self._atol = None if isinstance(atol, Noise) else checked_atol(atol)
+        limit = max(LARGEST_DEFECT, self._atol or 0)
+        self._state_limit: Array | float = limit + 16 * state_epsilon
+        self._derivative_limit: Array | float = limit + 16 * derivative_epsilon
+        if self._measured is not None:
+            self._state_limit += _SOLVER_DEFECT + _MARGIN * self._measured.state
+            self._derivative_limit += _SOLVER_DEFECT + _MARGIN * self._measured.derivatives
 
     def refuse(self, bad: Array, values: Array, complaint: str, remedy: str) -> None:
         """Raise at the first bad point (B,) or derivative (B, p), with its value put into `complaint`."""
         if bad.any():
             index = tuple(np.argwhere(bad)[0])
-            subject = f"The derivative along {self.names[index[1]]!r}" if bad.ndim == 2 else "The state"
-            raise ModelError(
-                f"{subject}{place(index[0], self.batch)} {complaint.format(values[index])}. {remedy}"
-            )
+            subject = f"The derivative along {self._names[index[1]]!r}" if bad.ndim == 2 else "The state"
+            raise ModelError(f"{subject}{place(index[0], self._batch)} {complaint.format(values[index])}. {remedy}")
 
     def finite_norms(self, rows: Array) -> Array:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -69,13 +98,13 @@ class Audit:
     def state_defect(self, defect: Array, complaint: str, remedy: str) -> Array:
         """The size of a defect (B,), if it is small enough to be noise."""
         size: Array = np.abs(defect)
-        self.refuse(size > self._limit(self.state_epsilon), defect, complaint, remedy + _IF_NOISE)
+        self.refuse(size > self._state_limit, defect, complaint, remedy + _IF_NOISE)
         return size
 
     def derivative_defect(self, defect: Array, norms: Array, complaint: str, remedy: str) -> Array:
         """The size of a defect (B, p), if it is small enough to be noise beside derivatives of these norms."""
         size: Array = np.abs(defect)
-        limit = self._limit(self.derivative_epsilon) * norms + _ROUNDED_ZERO
+        limit = self._derivative_limit * norms + _ROUNDED_ZERO
         self.refuse(size > limit, defect, complaint, remedy + _IF_NOISE)
         return size
 
@@ -87,28 +116,37 @@ class Audit:
         root = dimension**0.5
         complaint = "has trace {:.2e}, but the derivative of a normalised state has none"
         remedy = "Normalise the state before differentiating it."
-        return self.derivative_defect(traces, root * norms, complaint, remedy) / root
+        parts: Array = self.derivative_defect(traces, root * norms, complaint, remedy) / root
+        return parts
 
     def noise(self, largest: Array, dimension: int, *defects: Array) -> Array:
         """The level (B,) up to which an eigenvalue counts as zero, given the largest one."""
-        if self.atol is not None:
-            return np.full_like(largest, self.atol)
-        rounding = (2 * self.state_epsilon + 4 * dimension**0.5 * EPS) * largest
-        return reduce(np.maximum, [_MARGIN * defect for defect in defects], rounding)
+        if self._atol is not None:
+            return np.full(len(largest), float(self._atol))
+        level: Array = (2 * self._state_epsilon + 4 * dimension**0.5 * EPS) * largest
+        if self._measured is not None:
+            defects = (*defects, self._measured.state * largest)
+        return reduce(np.maximum, [_MARGIN * defect for defect in defects], level)
 
     def support(self, eigenvalues: Array, noise: Array) -> Array:
         """Eigenvalues (B, n), with those up to the noise level set to zero."""
         kept: Array = np.where(eigenvalues > noise[:, None], eigenvalues, 0)
-        self.refuse(~kept.any(1), noise, "lies wholly below the noise level, {:.1e}", "Lower atol.")
+        self.refuse(
+            np.count_nonzero(kept, axis=1) == 0, noise, "lies wholly below the noise level, {:.1e}", "Lower atol."
+        )
         return kept
 
     def errors(self, norms: Array, noise: Array, *defects: Array) -> Array:
         """The norm (B, p) of the derivatives' noise. They are taken to be no cleaner than the state."""
-        rounding = max(_DERIVATIVE_ROUNDING, 2 * self.derivative_epsilon)
+        rounding = max(_DERIVATIVE_ROUNDING, 2 * self._derivative_epsilon)
         errors = np.maximum(noise, rounding)[:, None] * norms
-        if self.atol is not None:
-            return errors
-        return reduce(np.maximum, [_MARGIN * defect for defect in defects], errors)
+        if self._measured is not None:
+            errors = np.maximum(errors, self._measured.derivatives * norms)
+        defect = reduce(np.maximum, defects)
+        if self._atol is None:
+            errors = np.maximum(errors, _MARGIN * defect)
+        # A defect this large was let through only because the whole derivative is a rounded zero.
+        return np.where(defect > self._derivative_limit * norms, _MARGIN * norms, errors)
 
     def kernel(
         self, blocks: Array, norms: Array, errors: Array, leaks: Array | float = 0, spills: Array | float = 0
@@ -126,7 +164,7 @@ class Audit:
         if real.any():
             shares = sizes / np.where(real, norms, 1)
             self.refuse(
-                real & (shares <= REAL_BLOCK),
+                real & (shares <= REAL_BLOCK) & (self._measured is None),
                 shares,
                 "has {:.1e} of its norm inside the kernel of the state. That could be an error of "
                 "differentiation or a change of rank, and the two give very different bounds",
@@ -136,9 +174,6 @@ class Audit:
         else:
             blocks = np.empty((*sizes.shape, 0))
         return Kernel(blocks, noise, noise + spills)
-
-    def _limit(self, epsilon: float) -> float:
-        return max(LARGEST_DEFECT, self.atol or 0) + 16 * epsilon
 
 
 _IF_NOISE = " If this is noise, declare its level with atol."

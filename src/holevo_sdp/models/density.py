@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, reciprocal
+from holevo_sdp.arrays import Array, adjoint, flatten, hermitian_part, norm, reciprocal, transformed
 from holevo_sdp.models.audit import Audit
 from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
-from holevo_sdp.models.modes import Kernel
+from holevo_sdp.models.modes import Eigensystem, Kernel
 
 _HERMITIAN = "Check for a missing conjugate or transpose."
 
@@ -17,15 +17,16 @@ class DensityMatrix:
         self.dimension = n = rho.shape[-1]
         audit.finite_norms(flatten(rho))
         norms = audit.finite_norms(flatten(drho))
-        self._rho, self._drho = _hermitian_part(rho), _hermitian_part(drho)
+        self._rho, self._drho = hermitian_part(rho), hermitian_part(drho)
         eigenvalues, noise = self._diagonalise(rho, audit)
+        self._eigenvalues = eigenvalues
 
         skew = norm(flatten(drho - self._drho))
         audit.derivative_defect(skew, norms, "is not Hermitian: it is off by {:.2e}", _HERMITIAN)
         traces = np.einsum("bjaa->bj", self._drho).real
         errors = audit.errors(norms, noise, skew, audit.derivative_trace(traces, norms, n))
 
-        rotated = adjoint(self._basis)[:, None] @ self._drho @ self._basis[:, None]
+        rotated = transformed(self._drho, adjoint(self._basis))
         flatten(rotated)[..., :: n + 1] -= traces[..., None] * eigenvalues[:, None]
         ranks = np.count_nonzero(eigenvalues, axis=1)
         self._least_rank, self._rank = int(ranks.min()), int(ranks.max())
@@ -39,8 +40,11 @@ class DensityMatrix:
         operators = pair_operators(amplitudes, self.modes.gains, self._rank, self.dimension)
         if kernel_blocks.size:
             corner = operators[..., self._least_rank :, self._least_rank :]
-            corner += _hermitian_part((1 + 1j) * kernel_blocks.reshape(corner.shape))
-        return self._basis[:, None] @ operators @ adjoint(self._basis)[:, None]
+            corner += hermitian_part((1 + 1j) * kernel_blocks.reshape(corner.shape))
+        return transformed(operators, self._basis)
+
+    def eigensystem(self) -> Eigensystem:
+        return Eigensystem(self._eigenvalues, self._basis.view)
 
     def _diagonalise(self, given: Array, audit: Audit) -> tuple[Array, Array]:
         """Descending eigenvalues, with those at the noise level set to zero, and that level."""
@@ -68,10 +72,3 @@ class DensityMatrix:
         tilts = (noise[:, None] * reciprocal(eigenvalues))[:, None]
         leaks, spills = (2 * norm(norm(part) * tilts) for part in (columns, rotated))
         return audit.kernel(flatten(blocks.real + blocks.imag), norms, errors, leaks, spills)
-
-
-def _hermitian_part(matrices: Array) -> Array:
-    total = np.conjugate(matrices.mT, order="C")
-    total += matrices
-    total *= 0.5
-    return total

@@ -1,5 +1,7 @@
 """A classical state: a probability for each outcome."""
 
+from typing import NoReturn
+
 import numpy as np
 
 from holevo_sdp.arrays import Array, reciprocal
@@ -42,6 +44,9 @@ class Distribution:
         if kernel_blocks.size:
             values[..., self._empty] += kernel_blocks
         return _diagonal_matrices(values)
+
+    def eigensystem(self) -> NoReturn:
+        raise TypeError("The modes of a distribution are its outcomes, not pairs of them.")
 
 
 def _diagonal_matrices(diagonals: Array) -> Array:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, real_view
+from holevo_sdp.arrays import Array, adjoint, flatten, real_view, transformed, triangular_factor
 from holevo_sdp.models.audit import Audit
 from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
 from holevo_sdp.models.inputs import MAX_DIMENSION
-from holevo_sdp.models.modes import Kernel
+from holevo_sdp.models.modes import Eigensystem, Kernel
 
 
 class Factor:
@@ -20,7 +20,7 @@ class Factor:
         norms = 2 * audit.finite_norms(flatten(self._jet)[:, 1:])
         excess = audit.normalisation(length**2)
 
-        reduced = _from_columns(_triangular_factor(_columns(self._jet)), self._jet.shape[1])
+        reduced = _from_columns(_blocked_factor(_columns(self._jet)), self._jet.shape[1])
         a, da = reduced[:, 0], reduced[:, 1:]
         traces = 2 * np.vecdot(real_view(flatten(a))[:, None], real_view(flatten(da)))
         drift = audit.derivative_trace(traces, norms, 1)
@@ -34,19 +34,25 @@ class Factor:
         # D = da a^H + a da^H, and in the eigenbasis the second term has only the support's rows.
         rows = roots[:, None, :, None] * (right[:, None, :rank] @ adjoint(da) @ self._rotation[:, None])
         rows[..., :rank] += adjoint(rows[..., :rank]).copy()
-        eigenvalues = np.zeros(a.shape[:2])
-        eigenvalues[:, :rank] = roots**2
+        self._eigenvalues = np.zeros(a.shape[:2])
+        self._eigenvalues[:, :rank] = roots**2
         errors = audit.errors(norms, noise, drift)
-        self.modes = pair_modes(eigenvalues, rows, errors, Kernel.absent(errors))
+        self.modes = pair_modes(self._eigenvalues, rows, errors, Kernel.absent(errors))
 
     def matrices(self) -> tuple[Array, Array]:
         products = self._jet @ adjoint(self._jet[:, :1])
         return products[:, 0], products[:, 1:] + adjoint(products[:, 1:])
 
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        basis = (np.linalg.qr(_columns(self._jet)).Q @ self._rotation)[:, None]
-        operators = pair_operators(amplitudes, self.modes.gains, self._rank, basis.shape[-1])
-        return basis @ operators @ adjoint(basis)
+        basis = self._basis()
+        return transformed(pair_operators(amplitudes, self.modes.gains, self._rank, basis.shape[-1]), basis)
+
+    def eigensystem(self) -> Eigensystem:
+        return Eigensystem(self._eigenvalues, self._basis)
+
+    def _basis(self) -> Array:
+        basis: Array = np.linalg.qr(_columns(self._jet)).Q @ self._rotation
+        return basis
 
 
 def _columns(jet: Array) -> Array:
@@ -58,11 +64,11 @@ def _from_columns(columns: Array, count: int) -> Array:
     return columns.reshape(*columns.shape[:2], count, -1).swapaxes(1, 2)
 
 
-def _triangular_factor(columns: Array) -> Array:
+def _blocked_factor(columns: Array) -> Array:
     """R of a QR factorisation, a block of rows at a time: the blocks stay in cache, and nothing large is copied.
 
     A state small enough for dense operators is a single block, so that `operators` finds the Q of this R.
     """
     starts = range(0, columns.shape[1], MAX_DIMENSION)
-    factors = [np.linalg.qr(columns[:, start : start + MAX_DIMENSION], mode="r") for start in starts]
-    return factors[0] if len(factors) == 1 else np.linalg.qr(np.concatenate(factors, axis=1), mode="r")
+    factors = [triangular_factor(columns[:, start : start + MAX_DIMENSION]) for start in starts]
+    return factors[0] if len(factors) == 1 else triangular_factor(np.concatenate(factors, axis=1))

@@ -1,7 +1,8 @@
 """From what users pass (lists, dicts, sparse matrices, Qobjs) to arrays of a known shape."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,8 +34,14 @@ def require_size(label: str, shape: tuple[int, ...], remedy: str = _SMALLER) -> 
 def require_dimension(label: str, dimension: int, remedy: str = _SMALLER) -> None:
     if dimension > MAX_DIMENSION:
         raise TooLargeError(
-            f"{label} would be a dense matrix of dimension {dimension}; the limit is {MAX_DIMENSION}. {remedy}"
+            f"{label} would be a dense matrix of dimension {large_number(dimension)}; the limit is "
+            f"{MAX_DIMENSION}. {remedy}"
         )
+
+
+def large_number(value: int) -> str:
+    """The dimension of many copies can have more digits than Python will print."""
+    return str(value) if value < 10**12 else f"1e{math.log10(value):.0f}"
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
@@ -47,7 +54,7 @@ def shape_of(value: Any) -> tuple[int, ...]:
 def as_numbers(value: Any, label: str) -> Numbers:
     require_size(label, shape_of(value))
     try:
-        array = np.asarray(_densified(value))
+        array = np.asarray(densified(value))
     except ValueError as error:
         raise ModelError(f"The parts of {label} differ in shape. Give them all the same one.") from error
     if array.dtype.kind not in "biufc":
@@ -100,22 +107,30 @@ def as_derivatives(value: Any, label: str, shape: tuple[int, ...], axes: int) ->
     return Numbers(array if array.shape == full else np.broadcast_to(array, full), epsilon)
 
 
-def parameter_names(names: Iterable[str] | None, count: int, derivatives: Any = None) -> tuple[str, ...]:
-    """The names given, else the keys of a dict of derivatives, else theta0, theta1, ..."""
-    keys = tuple(derivatives) if isinstance(derivatives, Mapping) else None
-    if names is None and keys is None:
-        return tuple(f"theta{index}" for index in range(count))
-    given = (names,) if isinstance(names, str) else tuple(derivatives if names is None else names)
-    if keys not in (None, given):
-        raise ModelError(f"names is {given}, but the derivatives are named {keys}. Leave names out.")
-    if not all(isinstance(name, str) for name in given):
-        raise ModelError(f"Parameter names must be strings, but are {given}.")
-    if len(given) != count:
-        raise ModelError(f"There are {len(given)} names for {count} derivatives: {given}.")
-    if len(set(given)) < count:
-        repeated = next(name for name in given if given.count(name) > 1)
-        raise ModelError(f"The name {repeated!r} is repeated. Give each parameter its own.")
-    return tuple(map(str, given))
+def per_point(matrices: Array, label: str, batch: tuple[int, ...]) -> Array:
+    """One matrix for all points, or one for each, behind a single leading axis."""
+    shape = matrices.shape[-2:]
+    if matrices.ndim == 2:
+        return matrices[None].copy()
+    try:
+        return np.broadcast_to(matrices, batch + shape).reshape(-1, *shape).copy()
+    except ValueError:
+        raise ModelError(
+            f"{label} has leading axes {matrices.shape[:-2]}, but the model's batch has {batch}."
+        ) from None
+
+
+def as_vector(value: Any, label: str) -> Numbers:
+    array, epsilon = as_numbers(value, label)
+    if array.ndim == 0:
+        raise ModelError(f"{label} is a single number, but needs shape (..., n).")
+    return Numbers(array[..., 0] if array.ndim > 1 and array.shape[-1] == 1 else array, epsilon)
+
+
+def as_count(value: Any, label: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not (isinstance(value, Real) and float(value).is_integer() and float(value) >= least):
+        raise ModelError(f"{label} is {value!r}, but must be a whole number of at least {least}.")
+    return int(float(value))
 
 
 def _one_derivative(value: Any, label: str, shape: tuple[int, ...], axes: int) -> Numbers:
@@ -136,9 +151,9 @@ def _is_nested(value: Any) -> bool:
     return (holds_objects or isinstance(value, list | tuple)) and len(value) > 0
 
 
-def _densified(value: Any) -> Any:
+def densified(value: Any) -> Any:
     if _is_nested(value):
-        return list(value) if np.isscalar(value[0]) else [_densified(part) for part in value]
+        return list(value) if np.isscalar(value[0]) else [densified(part) for part in value]
     if hasattr(value, "toarray"):  # scipy.sparse
         return value.toarray()
     return value.full() if hasattr(value, "full") else value  # qutip.Qobj

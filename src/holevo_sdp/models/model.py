@@ -1,30 +1,34 @@
 """A state and its derivatives at one point of parameter space, or at a batch of points."""
 
-from collections.abc import Callable, Iterable
+import copy
+from collections.abc import Callable
 from typing import Any, Self
 
 from holevo_sdp.arrays import Array, read_only
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import Audit
+from holevo_sdp.models.audit import Audit, Tolerance
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.copies import Copies
 from holevo_sdp.models.density import DensityMatrix
 from holevo_sdp.models.distribution import Distribution
 from holevo_sdp.models.factor import Factor
 from holevo_sdp.models.inputs import (
     Numbers,
+    as_count,
     as_derivatives,
     as_numbers,
     as_real,
-    parameter_names,
+    as_vector,
+    large_number,
     require_dimension,
     require_size,
     shape_of,
 )
-from holevo_sdp.models.modes import Modes, State
+from holevo_sdp.models.modes import State
+from holevo_sdp.models.names import Names, parameter_names
 
-Names = Iterable[str] | None
 
-
-class Model:
+class Model(BaseModel):
     """A density matrix and its derivatives, checked once and immutable.
 
     Args:
@@ -41,7 +45,7 @@ class Model:
         TooLargeError: above dimension 8192, or 2**28 entries in an array.
     """
 
-    def __init__(self, rho: Any, drho: Any, names: Names = None, *, atol: float | None = None) -> None:
+    def __init__(self, rho: Any, drho: Any, names: Names = None, *, atol: Tolerance = None) -> None:
         shape = shape_of(rho)
         if len(shape) < 2 or shape[-1] != shape[-2]:
             raise ModelError(
@@ -52,15 +56,15 @@ class Model:
         self._build(DensityMatrix, 2, as_numbers(rho, "rho"), "drho", drho, names, atol)
 
     @classmethod
-    def from_ket(cls, psi: Any, dpsi: Any, names: Names = None, *, atol: float | None = None) -> Self:
+    def from_ket(cls, psi: Any, dpsi: Any, names: Names = None, *, atol: Tolerance = None) -> Self:
         """A pure state psi (..., n) with derivatives (..., p, n). Columns (n, 1) work too.
 
         No n x n matrix is formed. The global phase and its derivatives do not matter.
         """
-        return cls.__new__(cls)._build(_ket, 1, _as_vector(psi, "psi"), "dpsi", dpsi, names, atol)
+        return cls.__new__(cls)._build(_ket, 1, as_vector(psi, "psi"), "dpsi", dpsi, names, atol)
 
     @classmethod
-    def from_factor(cls, a: Any, da: Any, names: Names = None, *, atol: float | None = None) -> Self:
+    def from_factor(cls, a: Any, da: Any, names: Names = None, *, atol: Tolerance = None) -> Self:
         """The state a a^H, from a (..., n, r) and its derivatives (..., p, n, r).
 
         No n x n matrix is formed. `atol` is the noise in a, so it applies to the roots of the eigenvalues.
@@ -70,9 +74,9 @@ class Model:
         return cls.__new__(cls)._build(Factor, 2, as_numbers(a, "a"), "da", da, names, atol)
 
     @classmethod
-    def from_probabilities(cls, p: Any, dp: Any, names: Names = None, *, atol: float | None = None) -> Self:
+    def from_probabilities(cls, p: Any, dp: Any, names: Names = None, *, atol: Tolerance = None) -> Self:
         """A classical model: probabilities (..., n) and their derivatives (..., p, n)."""
-        return cls.__new__(cls)._build(_distribution, 1, _as_vector(p, "p"), "dp", dp, names, atol)
+        return cls.__new__(cls)._build(_distribution, 1, as_vector(p, "p"), "dp", dp, names, atol)
 
     def _build(
         self,
@@ -82,25 +86,16 @@ class Model:
         label: str,
         derivatives: Any,
         names: Names,
-        atol: float | None,
+        atol: Tolerance,
     ) -> Self:
         shape = state.values.shape
         slopes = as_derivatives(derivatives, label, shape, axes)
-        self._batch, point = shape[:-axes], shape[-axes:]
+        batch, point = shape[:-axes], shape[-axes:]
         count = slopes.values.shape[-axes - 1]
-        self._names = parameter_names(names, count, derivatives)
-        audit = Audit(self._batch, self._names, atol, state.epsilon, slopes.epsilon)
-        self._state = form(state.values.reshape(-1, *point), slopes.values.reshape(-1, count, *point), audit)
-        return self
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self._names
-
-    @property
-    def batch_shape(self) -> tuple[int, ...]:
-        """The leading axes; () for one point."""
-        return self._batch
+        names = parameter_names(names, count, derivatives)
+        audit = Audit(batch, names, atol, state.epsilon, slopes.epsilon)
+        held = form(state.values.reshape(-1, *point), slopes.values.reshape(-1, count, *point), audit)
+        return self._hold(held, names, batch, atol)
 
     @property
     def dimension(self) -> int:
@@ -116,18 +111,17 @@ class Model:
         """Its derivatives, (..., p, n, n)."""
         return self._matrices()[1]
 
-    @property
-    def modes(self) -> Modes:
-        """The form that the bounds work on. It is internal, and may change."""
-        return self._state.modes
+    def copies(self, count: int) -> Self:
+        """The joint state of `count` copies. Its bounds are for one use of them all: multiply by `count` to compare.
 
-    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        """Vectors over `modes` as matrices (B, K, n, n) in the user's basis. Internal, like `modes`."""
-        return self._state.operators(amplitudes, kernel_blocks)
+        The tensor power is formed only if `rho`, `drho`, observables or a measurement are read.
+        """
+        count = as_count(count, "The number of copies")
+        return copy.copy(self)._hold(Copies(self._state, count), self._names, self._batch)
 
     def _matrices(self) -> list[Array]:
         self.require_dense("The derivatives", len(self._names))
-        return [read_only(part.reshape(self._batch + part.shape[1:])) for part in self._state.matrices()]
+        return [read_only(self.shaped(part)) for part in self._state.matrices()]
 
     def require_dense(self, label: str, count: int) -> None:
         """Refuse to build `count` matrices per point if they are too large."""
@@ -136,15 +130,7 @@ class Model:
         require_size(label, (*self._batch, count, self.dimension, self.dimension), remedy)
 
     def __repr__(self) -> str:
-        batch = f", batch_shape={self._batch}" if self._batch else ""
-        return f"Model(dimension={self.dimension}, names={self._names}{batch})"
-
-
-def _as_vector(value: Any, label: str) -> Numbers:
-    array, epsilon = as_numbers(value, label)
-    if array.ndim == 0:
-        raise ModelError(f"{label} is a single number, but needs shape (..., n).")
-    return Numbers(array[..., 0] if array.ndim > 1 and array.shape[-1] == 1 else array, epsilon)
+        return self._describe(f"dimension={large_number(self.dimension)}")
 
 
 def _ket(psi: Array, dpsi: Array, audit: Audit) -> Factor:
@@ -153,9 +139,3 @@ def _ket(psi: Array, dpsi: Array, audit: Audit) -> Factor:
 
 def _distribution(p: Array, dp: Array, audit: Audit) -> Distribution:
     return Distribution(as_real(p, "p"), as_real(dp, "dp"), audit)
-
-
-def require_model(model: object) -> Model:
-    if not isinstance(model, Model):
-        raise ModelError(f"Expected a Model, but got {type(model).__name__}. Build one with Model(rho, drho).")
-    return model

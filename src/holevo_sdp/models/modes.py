@@ -1,10 +1,11 @@
 """What every kind of model hands to the geometry."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from holevo_sdp.arrays import Array
+from holevo_sdp.arrays import Array, norm
 
 
 class Kernel(NamedTuple):
@@ -50,6 +51,23 @@ class Modes(NamedTuple):
         amplitudes: Array = self.entries * self.gains[:, None]
         return amplitudes
 
+    def drop_faint_noise(self) -> None:
+        """Zero the entries that are within their error, where a tiny eigenvalue would make that error count."""
+        errors = self.errors[..., None]
+        faint = errors * self.gains[:, None] ** 2 > norm(self.entries)[..., None]
+        self.entries[faint & (np.abs(self.entries) <= errors)] = 0
+
+
+class Eigensystem(NamedTuple):
+    """The matrix whose pairs of eigenvectors are the modes, and how many `copies` of it the state holds.
+
+    values: (B, n'), descending. vectors: builds the eigenvectors (B, n, n'), which span all that matters.
+    """
+
+    values: Array
+    vectors: Callable[[], Array]
+    copies: int = 1
+
 
 class State(Protocol):
     """One way of holding B states and their derivatives."""
@@ -65,3 +83,6 @@ class State(Protocol):
 
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
         """The Hermitian (B, K, n, n) with these amplitudes (B, K, M) and kernel blocks (B, K, f)."""
+
+    def eigensystem(self) -> Eigensystem:
+        """For a quantum state of finite dimension."""

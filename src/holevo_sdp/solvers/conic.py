@@ -20,9 +20,10 @@ class Solver(NamedTuple):
 
 
 def _clarabel_settings(tol: float) -> dict[str, Any]:
-    # With chordal decomposition or its default regularisation, Clarabel stalls on degenerate models.
+    # Clarabel stalls on degenerate models if it decomposes or rescales them, or regularises by its default.
     tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol / 100)
-    return tolerances | {"chordal_decomposition_enable": False, "static_regularization_constant": 1e-7}
+    switches = dict.fromkeys(("chordal_decomposition_enable", "equilibrate_enable"), False)
+    return tolerances | switches | {"static_regularization_constant": 1e-7}
 
 
 def _scs_settings(tol: float) -> dict[str, Any]:
@@ -39,8 +40,7 @@ def require_cone(solver: str, size: int) -> None:
     limit = SOLVERS[solver].largest_cone
     if size > limit:
         raise TooLargeError(
-            f"This SDP has a matrix inequality of order {size}; the limit for {solver} is {limit}. "
-            'Use solver="auto".'
+            f'This SDP has a matrix inequality of order {size}; the limit for {solver} is {limit}. Use solver="auto".'
         )
 
 

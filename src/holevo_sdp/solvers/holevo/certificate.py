@@ -17,7 +17,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, from_spectrum, pieces, real_view, squared_norm, trace_norm
+from holevo_sdp.arrays import (
+    Array,
+    adjoint,
+    flatten,
+    from_spectrum,
+    pieces,
+    real_view,
+    squared_norm,
+    trace_norm,
+)
 
 # The least distance of H's eigenvalues from -1 and 1, where a pure mode's resolvent has a pole.
 LEAST_SLACK = 1e-13

@@ -28,16 +28,15 @@ def newton_direction(
     curvature = vectors.mT[:, None] @ curvature @ conjugates[:, None]
     rotated = conjugates.mT @ gradient @ conjugates
     step = (vectors @ _conjugate_gradients(curvature, rotated - rotated.mT) @ vectors.mT).real
-    return (step - step.mT) * 0.25
+    antisymmetric: Array = (step - step.mT) * 0.25
+    return antisymmetric
 
 
 def _curvature(problem: Problem, certificate: Certificate) -> Array:
     """For each eigenvalue of H, the Gram matrix of the part of i t X that V cannot absorb."""
     commuted = problem.commute(certificate.primal.observables)
     count = commuted.shape[1]
-    products = resolvent_products(
-        commuted, np.concatenate([commuted, problem.amplitudes], axis=1), certificate.weights
-    )
+    products = resolvent_products(commuted, np.concatenate([commuted, problem.amplitudes], axis=1), certificate.weights)
     own, shared = products[..., :count], products[..., count:]
     return own - shared @ np.linalg.solve(certificate.information, adjoint(shared))
 
@@ -48,12 +47,12 @@ def _conjugate_gradients(curvature: Array, right_side: Array) -> Array:
     diagonal = np.maximum(curvature.diagonal(axis1=2, axis2=3).real, EPS)
     preconditioner, residual = flatten(1 / (diagonal + diagonal.mT)), flatten(right_side)
     direction = residual * preconditioner
-    size = np.vecdot(residual, direction, keepdims=True).real
+    size = np.vecdot(residual, direction).real[:, None]
     enough, solution = _RESIDUAL * size, np.zeros(residual.shape, complex)
     for _ in range(count * (count - 1)):
         rows = (direction.reshape(points, count, 1, count) @ curvature).reshape(shape)
         image = flatten(rows - rows.mT)
-        bend = np.vecdot(direction, image, keepdims=True).real
+        bend = np.vecdot(direction, image).real[:, None]
         # A point stands still once it has converged, or where rounding has made its curvature negative.
         moving = (size > enough) & (bend > 0)
         length = size / np.where(moving, bend, np.inf)
@@ -61,7 +60,7 @@ def _conjugate_gradients(curvature: Array, right_side: Array) -> Array:
         residual = residual - length * image
         preconditioned = residual * preconditioner
         previous = np.where(moving, size, np.inf)
-        size = np.vecdot(residual, preconditioned, keepdims=True).real * moving
+        size = np.vecdot(residual, preconditioned).real[:, None] * moving
         if not np.count_nonzero(size > enough):
             break
         direction = preconditioned + size / previous * direction

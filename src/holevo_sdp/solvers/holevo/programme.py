@@ -1,7 +1,7 @@
 """The Holevo bound as a semidefinite programme, solved by Clarabel or SCS.
 
-The programme is that of Albarelli, Friel and Datta (2019), with the nuisance constraints of Suzuki, Yang
-and Hayashi (2020). It is posed on a small space of observables, which grows until the certificate, taken on
+The programme is that of Albarelli, Friel and Datta (arXiv:1906.05724), with a constraint for each nuisance
+parameter too. It is posed on a small space of observables, which grows until the certificate, taken on
 the whole model, closes.
 """
 
@@ -35,7 +35,7 @@ def holevo_programme(root: Array, derivatives: Array, target: Array) -> tuple[cp
     count = len(target)
     X = cp.Variable((len(derivatives), count))
     V = cp.Variable((count, count), symmetric=True)
-    RX = root @ X
+    RX = cp.matmul(root, X)
     dominates_z = conic.positive_semidefinite(cp.bmat([[V, RX.H], [RX, np.eye(len(root))]]))
     unbiased = X.T @ derivatives == target
     return cp.Problem(cp.Minimize(cp.trace(V)), [dominates_z, unbiased]), X

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, from_spectrum, pieces, real_view, take
+from holevo_sdp.arrays import Array, adjoint, expectations, from_spectrum, hermitian_part, pieces, take
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.solvers.holevo.certificate import (
     LEAST_SLACK,
@@ -109,7 +109,7 @@ def _clipped_newton(iterate: _Iterate, bracket: Bracket, tol: float) -> None:
         _, problem, dual, certificate = iterate
         gradient, slacks = certificate.primal.commutators, 1 + dual.values
         # An eigenvalue that the gradient presses against the edge gets that pressure as its multiplier.
-        outward = np.vecdot(dual.vectors, gradient @ dual.vectors, axis=1).imag
+        outward = expectations(gradient, dual.vectors).imag
         pressures = np.maximum(outward, 0) * (slacks < 2 * slack)
         multiplier = from_spectrum(4 * pressures + slack * slacks / 10, dual.vectors)
         step = newton_direction(problem, dual, certificate, gradient, multiplier)
@@ -137,14 +137,13 @@ def _interior_point(iterate: _Iterate, bracket: Bracket, tol: float) -> None:
     for _ in range(_INTERIOR_STEPS):
         _, problem, dual, certificate = iterate
         slacks, vectors = 1 + dual.values, dual.vectors
-        duality = np.vecdot(np.vecdot(vectors, multiplier @ vectors, axis=1).real, slacks)
+        duality = np.vecdot(expectations(multiplier, vectors).real, slacks)
         mu = np.maximum(cut * np.maximum(duality, gaps), tol / 4) / count
         inverse = from_spectrum(1 / slacks, vectors)
         centre = mu[:, None, None] * inverse
 
         step = newton_direction(problem, dual, certificate, certificate.primal.commutators + centre.imag, multiplier)
-        change = centre - multiplier - 1j * inverse @ step @ multiplier
-        change = (change + adjoint(change)) / 2
+        change = hermitian_part(centre - multiplier - 1j * inverse @ step @ multiplier)
 
         iterate, length = _ascend(iterate, step, _safe_length(slacks, vectors, 1j * step), mu)
         multiplier_length = _safe_length(*np.linalg.eigh(multiplier), change)

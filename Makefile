@@ -1,0 +1,34 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test benchmark
+
+demo: $(VENV)/has-package
+	$(BIN)/holevo-sdp bounds bloch_qubit --interest x,y
+
+test: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q
+
+benchmark: $(VENV)/has-bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(BIN)/python:
+	python3 -m venv $(VENV)
+
+$(VENV)/has-package: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/has-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# The peer's own dependencies include Julia, which the functions that we time do not need.
+$(VENV)/has-bench: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/pip install --quiet --no-deps quanestimation==0.3.0
+	touch $@

@@ -1,0 +1,1 @@
+"""Timings beside QuanEstimation and beside the linear algebra that each job needs."""

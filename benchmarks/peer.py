@@ -1,0 +1,29 @@
+"""QuanEstimation's pure-Python bounds, imported without the Julia runtime that its package starts."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from unittest.mock import MagicMock
+
+
+def _load(name):
+    return importlib.import_module(f"quanestimation.base.{name}")
+
+
+_root = Path(importlib.util.find_spec("quanestimation").origin).parent
+sys.modules["juliacall"] = MagicMock()
+for _name, _folder in (("quanestimation", _root), ("quanestimation.base", _root / "base")):
+    sys.modules[_name] = ModuleType(_name)
+    sys.modules[_name].__path__ = [str(_folder)]
+
+_asymptotic = _load("AsymptoticBound.AnalogCramerRao")
+
+
+def holevo(rho, drho, weight):
+    return _asymptotic.HCRB(rho, list(drho), weight)
+
+
+def nagaoka_hayashi(rho, drho, weight):
+    return _asymptotic.NHB(rho, list(drho), weight)

@@ -1,0 +1,1 @@
+"""Processes that depend on parameters."""

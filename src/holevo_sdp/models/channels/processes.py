@@ -1,0 +1,138 @@
+"""The kinds of process. Each takes a factor a of the input state a a^H to the output and its derivatives."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from holevo_sdp.arrays import EPS, Array, adjoint
+from holevo_sdp.models.channels.evolution import evolve
+from holevo_sdp.models.channels.operators import Operator, dagger, dense, largest, nonzeros, stored
+from holevo_sdp.models.inputs import require_size
+
+# A sparse Hamiltonian up to this dimension is diagonalised, like a dense one: then no time is too long.
+_DIAGONALISED = 256
+
+# A jump acts as a sparse matrix on the flattened state if that has at most this many entries per row.
+_SUPEROPERATOR_ROW = 64
+
+
+class Output(NamedTuple):
+    """`jets` (T, 1 + p, n, .): the state or a factor of it, then its derivatives. `errors` (T,) are relative."""
+
+    jets: Array
+    errors: Array
+    is_factor: bool
+
+
+class Kraus(NamedTuple):
+    """`operators`: the k Kraus operators, then their derivatives along each parameter."""
+
+    operators: list[list[Operator]]
+
+    def __call__(self, a: Array) -> Output:
+        rows, first = len(self.operators), self.operators[0]
+        require_size("The output's factor", (rows, first[0].shape[0], len(first) * a.shape[1]), "Start from a ket.")
+        jets = np.array([np.hstack([operator @ a for operator in row]) for row in self.operators])
+        return Output(jets[None], np.zeros(1), is_factor=True)
+
+    def mapped(self, change: Callable[[Operator], Operator]) -> "Kraus":
+        return Kraus([list(map(change, row)) for row in self.operators])
+
+
+class Unitary(NamedTuple):
+    """`hamiltonians`: H, then its derivatives."""
+
+    hamiltonians: list[Operator]
+    times: Array
+
+    def __call__(self, a: Array) -> Output:
+        require_size("The output", (len(self.times), len(self.hamiltonians), *a.shape), "Ask for fewer times at once.")
+        if sparse.issparse(self.hamiltonians[0]) and len(a) > _DIAGONALISED:
+            return Output(*_evolve_jet([_Action(-1j * h) for h in self.hamiltonians], a, self.times), is_factor=True)
+        energies, basis = np.linalg.eigh(dense(self.hamiltonians[0]))
+        slopes = np.array([adjoint(basis) @ (slope @ basis) for slope in self.hamiltonians[1:]])
+        start, gaps = adjoint(basis) @ a, (energies[:, None] - energies) / (2 * np.pi)
+        jets = np.empty((len(self.times), len(self.hamiltonians), *a.shape), complex)
+        for jet, time in zip(jets, self.times, strict=True):
+            # The divided differences of exp(-i E t), in a form that is exact for equal energies too.
+            half = np.exp(-0.5j * time * energies)[:, None]
+            jet[0] = half**2 * start
+            jet[1:] = -1j * time * half * ((slopes * np.sinc(time * gaps)) @ (half * start))
+        return Output(basis @ jets, EPS * self.times * np.abs(energies).max(), is_factor=True)
+
+    def mapped(self, change: Callable[[Operator], Operator]) -> "Unitary":
+        return Unitary(list(map(change, self.hamiltonians)), self.times)
+
+
+class Lindblad(NamedTuple):
+    """`hamiltonians`, `jumps` (k in a row) and `rates` (1 + p, k) each hold the value, then its derivatives."""
+
+    hamiltonians: list[Operator]
+    jumps: list[list[Operator]]
+    rates: Array
+    times: Array
+
+    def __call__(self, a: Array) -> Output:
+        shape = (len(self.times) + 16, len(self.hamiltonians), len(a), len(a))
+        require_size("The output and the workspace", shape, "Ask for fewer times at once.")
+        return Output(*_evolve_jet(self.actions(), a @ adjoint(a), self.times, hermitian=True), is_factor=False)
+
+    def mapped(self, change: Callable[[Operator], Operator]) -> "Lindblad":
+        jumps = [list(map(change, row)) for row in self.jumps]
+        return Lindblad(list(map(change, self.hamiltonians)), jumps, self.rates, self.times)
+
+    def actions(self) -> list["_Action"]:
+        """The generator and its derivatives, each as the half that gives the whole when its adjoint is added."""
+        actions = []
+        for row, (hamiltonian, slopes, rates) in enumerate(zip(*self[:3], strict=True)):
+            pairs = [
+                (rate / 2 * jump + (row > 0) * base_rate * slope, jump)
+                for jump, slope, base_rate, rate in zip(self.jumps[0], slopes, self.rates[0], rates, strict=True)
+            ]
+            decay = sum((dagger(right) @ left for left, right in pairs), 0 * hamiltonian)
+            actions.append(_Action(-1j * hamiltonian - (decay + dagger(decay)) / 2, pairs))
+        return actions
+
+
+class _Action:
+    """X -> drift X + the sum over `pairs` of left X right^H."""
+
+    def __init__(self, drift: Operator, pairs: Sequence[tuple[Operator, Operator]] = ()) -> None:
+        self.size = largest(drift) + sum(largest(left) * largest(right) for left, right in pairs)
+        self._drift, self._dense_pairs, products = stored(drift), [], []
+        for left, right in pairs:
+            if nonzeros(left) * nonzeros(right) > _SUPEROPERATOR_ROW * drift.shape[0] ** 2:
+                self._dense_pairs.append((left, dagger(right)))
+            elif nonzeros(left):
+                products.append(sparse.kron(sparse.csr_array(left), sparse.csr_array(right).conj(), format="csr"))
+        self._superoperator = stored(sum(products)) if products else None
+
+    def __call__(self, matrix: Array) -> Array:
+        result: Array = self._drift @ matrix
+        if self._superoperator is not None:
+            result += (self._superoperator @ matrix.ravel()).reshape(matrix.shape)
+        for left, right in self._dense_pairs:
+            result += left @ matrix @ right
+        return result
+
+
+def _evolve_jet(actions: list[_Action], start: Array, times: Array, hermitian: bool = False) -> tuple[Array, Array]:
+    """Solve x' = A x together with x_j' = A x_j + A_j x, where `actions` are A and the A_j."""
+    # In these units every derivative is about as large as the state, and so as accurate.
+    units = [1] + [action.size * times.max() or 1 for action in actions[1:]]
+
+    def generator(jet: Array) -> Array:
+        rates = np.array([actions[0](part) for part in jet])
+        for rate, action, unit in zip(rates[1:], actions[1:], units[1:], strict=True):
+            rate += action(jet[0] * (1 / unit))
+        if hermitian:
+            rates += adjoint(rates)
+        return rates
+
+    jet = np.zeros((len(actions), *start.shape), complex)
+    jet[0] = start
+    jets, errors = evolve(generator, jet, times)
+    jets *= np.reshape(units, (-1, 1, 1))
+    return jets, errors

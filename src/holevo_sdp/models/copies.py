@@ -1,0 +1,50 @@
+"""Several copies of a state."""
+
+from functools import reduce
+
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.models.modes import Eigensystem, State
+
+
+class Copies:
+    """The tensor power of `state`.
+
+    Its SLDs are sums of one copy's, and the commutation operator keeps them so. The SLD, RLD and Holevo bounds
+    therefore need only one copy's modes, each with `count` times the information.
+    """
+
+    def __init__(self, state: State, count: int) -> None:
+        self._state, self._count = state, count
+        self.modes = state.modes._replace(gains=state.modes.gains * count**0.5)
+
+    @property
+    def dimension(self) -> int:
+        return int(self._state.dimension**self._count)
+
+    def matrices(self) -> tuple[Array, Array]:
+        rho, drho = self._state.matrices()
+        power = reduce(kron, [rho] * self._count)
+        return power, self._sum_over_copies(drho, rho[:, None])
+
+    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
+        single = self._state.operators(amplitudes / self._count**0.5, kernel_blocks / self._count)
+        return self._sum_over_copies(single, np.eye(self._state.dimension))
+
+    def eigensystem(self) -> Eigensystem:
+        single = self._state.eigensystem()
+        return single._replace(copies=single.copies * self._count)
+
+    def _sum_over_copies(self, one: Array, others: Array) -> Array:
+        total, power = one, others
+        for remaining in range(self._count - 1, 0, -1):
+            total = kron(total, others) + kron(power, one)
+            power = kron(power, others) if remaining > 1 else power
+        return total
+
+
+def kron(left: Array, right: Array) -> Array:
+    """The Kronecker product of the last two axes."""
+    product: Array = left[..., :, None, :, None] * right[..., None, :, None, :]
+    return product.reshape(*product.shape[:-4], left.shape[-2] * right.shape[-2], -1)

@@ -1,0 +1,1 @@
+"""States given as functions of their parameters."""
