@@ -4,7 +4,9 @@ from holevo_sdp import analytic, examples
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.compare import compare
 from holevo_sdp.bounds.cramer_rao import rld_bound, sld_bound
+from holevo_sdp.bounds.gill_massar import gill_massar_bound
 from holevo_sdp.bounds.holevo import holevo_bound
+from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
 from holevo_sdp.geometry.fisher import fisher_information
 from holevo_sdp.models.channels.channel import Channel
@@ -25,7 +27,9 @@ __all__ = [
     "compare",
     "examples",
     "fisher_information",
+    "gill_massar_bound",
     "holevo_bound",
+    "nagaoka_hayashi_bound",
     "rld_bound",
     "sld_bound",
 ]

@@ -29,7 +29,7 @@ def rld_bound(model: BaseModel, weight: Any = None, *, interest: Interest = None
 
 
 def sld(question: Question) -> Bound:
-    value = squared_norm(flatten(question.matrix))
+    value = question.sld_cost
     return question.answer("SLD", "closed form", value, value, observables=question.observables)
 
 

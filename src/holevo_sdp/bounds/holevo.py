@@ -1,21 +1,18 @@
 """The Holevo bound."""
 
 from functools import partial
-from numbers import Real
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import flatten, real_view, squared_norm
+from holevo_sdp.arrays import real_view
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.errors import ModelError
+from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.models.base import BaseModel
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.holevo import structured
 from holevo_sdp.solvers.holevo.certificate import Bracket, Problem
-
-SolverName = Literal["auto", "clarabel", "scs"]
 
 
 def holevo_bound(
@@ -51,17 +48,16 @@ def holevo_bound(
 
 
 def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
-    _check_settings(solver, tol)
+    check_settings(solver, tol)
     modes, matrix = question.model.modes, question.matrix
-    scale = squared_norm(flatten(matrix))
+    scale = question.sld_cost
     lower, upper = scale.copy(), scale.copy()
     if solver == "auto" and not np.iscomplexobj(modes.entries):  # real observables commute on average
         return question.answer("Holevo", "closed form", lower, upper, observables=question.observables)
 
     scores = question.form.scores.view(modes.entries.dtype).astype(complex, copy=False)
     optimal = np.zeros((*matrix.shape[:2], scores.shape[2]), complex)
-    posed = (scale > 0) & ~question.undetermined.any(1)
-    if posed.any():
+    if (posed := question.posed).any():
         points = slice(None) if posed.all() else posed
         size = np.sqrt(scale[points, None, None])
         bracket = _solve(Problem(scores[points], 1 - modes.mixedness[points], matrix[points] / size), solver, tol)
@@ -79,10 +75,3 @@ def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
     from holevo_sdp.solvers.holevo import programme  # it imports cvxpy, which takes half a second
 
     return programme.solve(problem, tol, solver)
-
-
-def _check_settings(solver: str, tol: float) -> None:
-    if solver not in get_args(SolverName):
-        raise ModelError(f"solver is {solver!r}, but must be one of {list(get_args(SolverName))}.")
-    if not (isinstance(tol, Real) and 0 < tol < 1):
-        raise ModelError(f"tol is {tol!r}, but must be a relative width between 0 and 1.")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, read_only, real_view, triangular_factor
+from holevo_sdp.arrays import Array, adjoint, flatten, read_only, real_view, squared_norm, triangular_factor
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.errors import ConvergenceError
 from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
@@ -42,10 +42,20 @@ class Question(NamedTuple):
             matrix = triangular_factor(matrix)
         return cls(model, target, form, matrix, target.undetermined(form.directions))
 
+    @property
+    def sld_cost(self) -> Array:
+        """|G|^2 (B,), the SLD bound wherever that is finite."""
+        return squared_norm(flatten(self.matrix))
+
+    @property
+    def posed(self) -> Array:
+        """(B,): the points whose bounds are neither zero nor infinite."""
+        return (self.sld_cost > 0) & ~self.undetermined.any(1)
+
     def answer(
         self,
         name: str,
-        method: str,
+        method: str | list[str],
         lower: Array,
         upper: Array,
         *,
@@ -73,28 +83,35 @@ class Question(NamedTuple):
             worst = short[gaps.argmax()]
             raise ConvergenceError(
                 f"The {name} bound{place(worst, self.model.batch_shape)} lies in [{lower[worst]:.10g}, "
-                f"{upper[worst]:.10g}], and {method} could not narrow that. Try another solver, or read "
+                f"{upper[worst]:.10g}], and {methods[worst]} could not narrow that. Try another solver, or read "
                 "this error's `bound`.",
                 bound,
             )
         return bound
 
-    def observables(self, optimal: Array | None = None) -> Array:
-        """Matrices for the wanted quantities, from the `optimal` (B, K, m) for the rows of G, or the SLD's."""
+    def observables(self, optimal: Array | None = None, beyond: Array | None = None) -> Array:
+        """Matrices for the wanted quantities: the SLD solution, unless others are given for the rows of G.
+
+        Those are `optimal` amplitudes (B, K, m), or matrices (B, K, n, n) to be added `beyond` the SLD solution.
+        """
         modes, form, jacobian = self.model.modes, self.form, self.target.jacobian
         assert isinstance(self.model, Model)
         self.model.require_dense("The observables", jacobian.shape[1])
         whitened = jacobian @ form.transform.mT
-        scores = whitened @ form.scores
-        if optimal is not None:
-            # Only the part outside the scores' span differs from the SLD solution; undo the weight on it.
-            extra = optimal - optimal @ form.scores.mT @ form.scores
-            scores += whitened @ np.linalg.pinv(self.matrix, rtol=1e-12) @ extra
-        # Where the rank changes, blocks inside the kernel meet the remaining constraints at no cost.
+        scores, unweighting = whitened @ form.scores, whitened @ np.linalg.pinv(self.matrix, rtol=1e-12)
+        if optimal is not None:  # only the part outside the scores' span differs from the SLD solution
+            scores += unweighting @ (optimal - optimal @ form.scores.mT @ form.scores)
         singular = form.directions.singular
         missing = jacobian - scores @ real_view(modes.amplitudes).mT
+        if beyond is not None:
+            beyond = unweighting @ flatten(beyond)
+            if singular.any():
+                missing -= (beyond @ adjoint(flatten(self.model.state.matrices()[1]))).real
+        # Where the rank changes, blocks inside the kernel meet the remaining constraints at no cost.
         blocks = missing @ singular.mT @ singular @ modes.kernel.blocks
         operators = self.model.state.operators(scores.view(modes.entries.dtype), blocks).astype(complex, copy=False)
+        if beyond is not None:
+            operators += beyond.reshape(operators.shape)
         operators[self.undetermined.any(1)] = np.nan
         return operators.reshape(self.model.batch_shape + operators.shape[1:])
 

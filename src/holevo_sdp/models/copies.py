@@ -32,9 +32,9 @@ class Copies:
         single = self._state.operators(amplitudes / self._count**0.5, kernel_blocks / self._count)
         return self._sum_over_copies(single, np.eye(self._state.dimension))
 
-    def eigensystem(self) -> Eigensystem:
+    def eigensystem(self) -> Eigensystem | None:
         single = self._state.eigensystem()
-        return single._replace(copies=single.copies * self._count)
+        return single and single._replace(copies=single.copies * self._count)
 
     def _sum_over_copies(self, one: Array, others: Array) -> Array:
         total, power = one, others

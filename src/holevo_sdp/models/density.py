@@ -44,7 +44,7 @@ class DensityMatrix:
         return transformed(operators, self._basis)
 
     def eigensystem(self) -> Eigensystem:
-        return Eigensystem(self._eigenvalues, self._basis.view)
+        return Eigensystem(self._eigenvalues, self._basis.view, self._rank)
 
     def _diagonalise(self, given: Array, audit: Audit) -> tuple[Array, Array]:
         """Descending eigenvalues, with those at the noise level set to zero, and that level."""

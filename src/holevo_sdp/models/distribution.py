@@ -1,7 +1,5 @@
 """A classical state: a probability for each outcome."""
 
-from typing import NoReturn
-
 import numpy as np
 
 from holevo_sdp.arrays import Array, reciprocal
@@ -45,8 +43,8 @@ class Distribution:
             values[..., self._empty] += kernel_blocks
         return _diagonal_matrices(values)
 
-    def eigensystem(self) -> NoReturn:
-        raise TypeError("The modes of a distribution are its outcomes, not pairs of them.")
+    def eigensystem(self) -> None:
+        return None
 
 
 def _diagonal_matrices(diagonals: Array) -> Array:

@@ -48,7 +48,7 @@ class Factor:
         return transformed(pair_operators(amplitudes, self.modes.gains, self._rank, basis.shape[-1]), basis)
 
     def eigensystem(self) -> Eigensystem:
-        return Eigensystem(self._eigenvalues, self._basis)
+        return Eigensystem(self._eigenvalues, self._basis, self._rank)
 
     def _basis(self) -> Array:
         basis: Array = np.linalg.qr(_columns(self._jet)).Q @ self._rotation

@@ -126,7 +126,10 @@ class Moments:
         self.eigensystem()
 
     def eigensystem(self) -> NoReturn:
-        raise ModelError("A Gaussian state has no finite matrices. Build a Model in a truncated Fock basis.")
+        raise ModelError(
+            "This needs a state of finite dimension. A GaussianModel has the SLD, RLD and Holevo bounds; for the "
+            "rest, build a Model in a truncated Fock basis."
+        )
 
 
 def _commutators(modes: int, hbar: float, ordering: str) -> Array:

@@ -62,10 +62,12 @@ class Eigensystem(NamedTuple):
     """The matrix whose pairs of eigenvectors are the modes, and how many `copies` of it the state holds.
 
     values: (B, n'), descending. vectors: builds the eigenvectors (B, n, n'), which span all that matters.
+    rank: the modes are the pairs that begin with one of this many eigenvectors.
     """
 
     values: Array
     vectors: Callable[[], Array]
+    rank: int
     copies: int = 1
 
 
@@ -84,5 +86,5 @@ class State(Protocol):
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
         """The Hermitian (B, K, n, n) with these amplitudes (B, K, M) and kernel blocks (B, K, f)."""
 
-    def eigensystem(self) -> Eigensystem:
-        """For a quantum state of finite dimension."""
+    def eigensystem(self) -> Eigensystem | None:
+        """None for a classical state, whose modes are its outcomes."""

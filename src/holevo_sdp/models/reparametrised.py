@@ -26,5 +26,5 @@ class Reparametrised:
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
         return self._state.operators(amplitudes, kernel_blocks)
 
-    def eigensystem(self) -> Eigensystem:
+    def eigensystem(self) -> Eigensystem | None:
         return self._state.eigensystem()

@@ -44,9 +44,15 @@ def require_cone(solver: str, size: int) -> None:
         )
 
 
-def positive_semidefinite(hermitian: cp.Expression) -> cp.Constraint:
-    """The constraint `hermitian` >= 0, on the real matrix of twice the order."""
-    real, imaginary = cp.real(hermitian), cp.imag(hermitian)
+def hermitian(order: int) -> cp.Expression:
+    """A Hermitian variable, by its real coordinates Re + Im."""
+    half = (0.5 + 0.5j) * cp.Variable((order, order))
+    return half + half.H
+
+
+def positive_semidefinite(matrix: cp.Expression) -> cp.Constraint:
+    """The constraint that a Hermitian `matrix` >= 0, on the real matrix of twice the order."""
+    real, imaginary = cp.real(matrix), cp.imag(matrix)
     return cp.bmat([[real, -imaginary], [imaginary, real]]) >> 0
 
 
@@ -57,8 +63,8 @@ def multiplier(constraint: cp.Constraint) -> Array:
     the digits of an interior-point solution.
     """
     (a, b), (c, d) = (np.hsplit(half, 2) for half in np.vsplit(constraint.dual_value, 2))
-    hermitian: Array = a + d + 1j * (c - b)
-    return hermitian
+    matrix: Array = a + d + 1j * (c - b)
+    return matrix
 
 
 def run(programme: cp.Problem, solver: str, tol: float) -> bool:

@@ -126,8 +126,10 @@ class Channel:
             return ket[:, None] / float(np.linalg.norm(ket))
         if shape != (n, n):
             raise ModelError(f"The input has shape {shape}, but this channel takes a ket ({n},) or a state ({n}, {n}).")
-        (values,), vectors, _ = Model(state, np.zeros(shape)).state.eigensystem()
-        factor: Array = (vectors()[0] * np.sqrt(values / values.sum()))[:, values > 0]
+        system = Model(state, np.zeros(shape)).state.eigensystem()
+        assert system is not None
+        values = system.values[0]
+        factor: Array = (system.vectors()[0] * np.sqrt(values / values.sum()))[:, values > 0]
         return factor
 
     def __repr__(self) -> str:

@@ -1,0 +1,51 @@
+"""The Gill-Massar bound."""
+
+from typing import Any
+
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.names import Interest
+
+
+def gill_massar_bound(
+    model: BaseModel,
+    weight: Any = None,
+    *,
+    interest: Interest = None,
+    jacobian: Any = None,
+    solver: SolverName = "auto",
+    tol: float = 1e-8,
+) -> Bound:
+    """The Gill-Massar bound for measurements on one copy at a time, (Tr sqrt(W^1/2 G J^-1 G^T W^1/2))^2 / (n - 1).
+
+    It follows from Tr(J^-1 F) <= n - 1, where J is the SLD matrix, F any measurement's Fisher matrix and n the
+    dimension. A qubit attains it. Above dimension 2 it is valid but loose, and often below the SLD bound.
+    The arguments are those of `holevo_bound`; "auto" is the closed form.
+    """
+    return gill_massar(Question.pose(model, weight, interest, jacobian), solver, tol)
+
+
+def gill_massar(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
+    check_settings(solver, tol)
+    state = question.model.state
+    state.eigensystem()  # refuses a state of infinite dimension
+    lower, upper = np.tile(qubit_cost(question), (2, 1))
+    if solver != "auto":
+        from holevo_sdp.solvers import gill_massar as programme  # it imports cvxpy, which takes half a second
+
+        for point in np.flatnonzero(question.posed):
+            lower[point], upper[point] = programme.solve(question.matrix[point], tol, solver)
+    share = 1 / max(state.dimension - 1, 1)
+    method = "closed form" if solver == "auto" else solver
+    return question.answer("Gill-Massar", method, lower * share, upper * share, tol=tol)
+
+
+def qubit_cost(question: Question) -> Array:
+    """(B,): what a qubit's best measurement costs, the squared trace norm of G."""
+    cost: Array = np.linalg.svdvals(question.matrix).sum(1) ** 2
+    return cost

@@ -1,0 +1,84 @@
+"""The Nagaoka-Hayashi bound."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.gill_massar import qubit_cost
+from holevo_sdp.bounds.holevo import holevo
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.reduction import Reduction, is_pure, reductions
+from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.model import Model
+from holevo_sdp.models.names import Interest
+from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.nagaoka_hayashi import structured
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import Bracket
+
+_NAME = "Nagaoka-Hayashi"
+
+
+def nagaoka_hayashi_bound(
+    model: BaseModel,
+    weight: Any = None,
+    *,
+    interest: Interest = None,
+    jacobian: Any = None,
+    solver: SolverName = "auto",
+    tol: float = 1e-6,
+) -> Bound:
+    """The Nagaoka-Hayashi bound on Tr(W Cov) for measurements on one copy at a time; Nagaoka's bound when K = 2.
+
+    It is the least sum_kl W_kl tr(rho L_kl) over Hermitian L_kl = L_lk with L >= X X^T, where the Hermitian X_k
+    are locally unbiased. For m copies at a time, pass `model.copies(m)`. The arguments are those of `holevo_bound`.
+
+    Raises:
+        ConvergenceError: if the bracket stays wider than both `tol` and 1e-4.
+        TooLargeError: if the matrix inequality, of order about (K + 1) x rank, exceeds 1024.
+    """
+    return nagaoka_hayashi(Question.pose(model, weight, interest, jacobian), solver, tol)
+
+
+def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float = 1e-6) -> Bound:
+    check_settings(solver, tol)
+    system = question.model.state.eigensystem()
+    if system is None or (solver == "auto" and (question.matrix.shape[1] == 1 or question.model.state.dimension == 2)):
+        cost = question.sld_cost if system is None else qubit_cost(question)
+        return question.answer(_NAME, "closed form", cost, cost, observables=question.observables)
+    if solver == "auto" and is_pure(system):
+        return replace(holevo(question, tol=min(tol, 1e-8)), name=_NAME)
+
+    lower, upper = np.tile(question.sld_cost, (2, 1))
+    methods, solutions = ["closed form"] * len(lower), []
+    for reduction in reductions(question, system, _NAME):
+        bracket, point = solve(reduction.problem, solver, tol), reduction.point
+        lower[point], upper[point] = reduction.scale * bracket.lower, reduction.scale * bracket.upper
+        methods[point] = bracket.method
+        solutions.append((reduction, bracket.observables))
+    return question.answer(
+        _NAME, methods, lower, upper, tol=tol, observables=partial(_observables, question, solutions)
+    )
+
+
+def solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
+    if solver == "auto":
+        return structured.solve(problem, tol)
+    from holevo_sdp.solvers.nagaoka_hayashi import programme  # it imports cvxpy, which takes half a second
+
+    return programme.solve(problem, tol, solver)
+
+
+def _observables(question: Question, solutions: list[tuple[Reduction, list[Array]]]) -> Array:
+    model = question.model
+    assert isinstance(model, Model)
+    model.require_dense("The observables", question.matrix.shape[1])
+    beyond = np.zeros((*question.matrix.shape[:2], model.dimension, model.dimension), complex)
+    for reduction, optimal in solutions:
+        sld = reduction.problem.combine(reduction.problem.target)
+        beyond[reduction.point] = reduction.operators([best - rows for best, rows in zip(optimal, sld, strict=True)])
+    return question.observables(beyond=beyond)

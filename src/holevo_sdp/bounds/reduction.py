@@ -1,0 +1,47 @@
+"""From a question to the block problems that the single-copy solvers take, one point at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.geometry.blocks import BlockForm
+from holevo_sdp.models.modes import Eigensystem
+from holevo_sdp.progress import tracked
+from holevo_sdp.solvers.blocks import Block, Problem
+
+# Combinations of the wanted quantities that weigh less than this share of the most are rounding.
+_NEGLIGIBLE = 1e-13
+
+
+class Reduction:
+    """One `point` of a question, with G = sqrt(`scale`) x `rotation` x the problem's target.
+
+    That target has orthogonal rows and norm 1, so values are in units of the SLD bound, `scale`.
+    """
+
+    def __init__(self, question: Question, system: Eigensystem, point: int) -> None:
+        modes, scores = question.model.modes, question.form.scores[point]
+        self.point, used = point, scores.any(1)
+        self.form = BlockForm(system, modes.gains, scores[used].view(modes.entries.dtype), point)
+        rotation, sizes, directions = np.linalg.svd(question.matrix[point][:, used], full_matrices=False)
+        kept = sizes > _NEGLIGIBLE * sizes[0]
+        self.rotation, self.scale = rotation[:, kept], float(sizes @ sizes)
+        blocks = [Block(block.roots, block.roots[:, None] * block.rows) for block in self.form.blocks]
+        self.problem = Problem(blocks, (sizes[:, None] * directions)[kept] / self.scale**0.5)
+
+    def operators(self, observables: list[Array]) -> Array:
+        """The user's matrices (K, n, n) for the rows of G, from the problem's observables in each block."""
+        parts = [block.operators(rows) for block, rows in zip(self.problem.blocks, observables, strict=True)]
+        return np.tensordot(self.scale**0.5 * self.rotation, self.form.lift(parts), 1)
+
+
+def reductions(question: Question, system: Eigensystem, name: str) -> Iterator[Reduction]:
+    """One for each point whose bound is neither zero nor infinite."""
+    for point in tracked(np.flatnonzero(question.posed).tolist(), name, "point"):
+        yield Reduction(question, system, point)
+
+
+def is_pure(system: Eigensystem) -> bool:
+    return not system.values[:, 1:].any()

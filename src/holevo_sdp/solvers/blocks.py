@@ -1,0 +1,81 @@
+"""The problem that the single-copy bounds share.
+
+An observable X is held as Y = rho^(1/2) X, the support's rows only, in each block of the state's eigenbasis. Its
+variance is then |Y|^2, and the derivatives of its mean are its real products with the scores F = rho^(1/2) L.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from typing import Self
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, flatten, real_view
+
+
+class Block:
+    """`roots` (r,) of the eigenvalues, and `scores` F (p, r, n). Columns beyond r are the kernel's."""
+
+    def __init__(self, roots: Array, scores: Array) -> None:
+        self.roots, self.scores = roots, np.ascontiguousarray(scores, complex)
+        self.rank, self.size = scores.shape[1:]
+        self.flat_scores = real_view(flatten(self.scores))
+
+    @cached_property
+    def shares(self) -> Array:
+        """g, for which the first r columns of any Y are g times a Hermitian matrix, entry by entry."""
+        shares: Array = self.roots[:, None] / np.hypot(self.roots[:, None], self.roots)
+        return shares
+
+    def hermitian(self, rows: Array) -> Array:
+        """The nearest Y to each of `rows` (., r, n) that belongs to a Hermitian X."""
+        nearest, square = rows.copy(), self.shares * rows[..., : self.rank]
+        nearest[..., : self.rank] = self.shares * (square + adjoint(square))
+        return nearest
+
+    def operators(self, rows: Array) -> Array:
+        """X (., n, n) from Y (., r, n)."""
+        half = np.zeros((len(rows), self.size, self.size), complex)
+        half[:, : self.rank] = rows / self.roots[:, None]
+        half[:, : self.rank, : self.rank] *= self.shares**2
+        return half + adjoint(half)
+
+    def responses(self, rows: Array) -> Array:
+        """(K, p), from K observables (K, r, n) or (K r, n)."""
+        return real_view(rows).reshape(-1, self.flat_scores.shape[1]) @ self.flat_scores.T
+
+    def combine(self, coefficients: Array) -> Array:
+        """(K, r, n), from real coefficients (K, p) of the scores."""
+        return (coefficients @ self.flat_scores).view(complex).reshape(-1, self.rank, self.size)
+
+
+class Problem:
+    """Blocks whose scores are orthonormal together, and the `target` G (K, p) that the responses must equal."""
+
+    def __init__(self, blocks: list[Block], target: Array) -> None:
+        self.blocks, self.target, self.count = blocks, target, len(target)
+
+    @classmethod
+    def orthonormalised(cls, blocks: Iterable[Block], target: Array) -> Self:
+        """The same constraints, from scores that are only independent."""
+        blocks = list(blocks)
+        whitening = np.linalg.inv(np.linalg.cholesky(sum(block.responses(block.scores) for block in blocks)))
+        return cls([Block(block.roots, block.combine(whitening)) for block in blocks], target @ whitening.T)
+
+    def responses(self, observables: Sequence[Array]) -> Array:
+        return reduce(np.add, map(Block.responses, self.blocks, observables))
+
+    def combine(self, coefficients: Array) -> list[Array]:
+        return [block.combine(coefficients) for block in self.blocks]
+
+    def hermitian(self, observables: Sequence[Array]) -> list[Array]:
+        return [
+            block.hermitian(rows.reshape(self.count, block.rank, -1))
+            for block, rows in zip(self.blocks, observables, strict=True)
+        ]
+
+    def feasible(self, observables: Sequence[Array]) -> list[Array]:
+        """The nearest Hermitian and unbiased observables, (K, r, n) in each block."""
+        nearest = self.hermitian(observables)
+        corrections = self.combine(self.target - self.responses(nearest))
+        return [rows + correction for rows, correction in zip(nearest, corrections, strict=True)]

@@ -1,0 +1,110 @@
+"""A primal-dual interior-point method with Mehrotra's corrector. It takes about eight steps, each of cost r^6.
+
+With R = L - Y Y^H it follows S Y = W and R S = mu, keeps (S, W) feasible, and drives (Y, L) to feasibility. The blocks
+of the state meet only in the K p multipliers y.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, hermitian_part
+from holevo_sdp.solvers.blocks import Block, Problem
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, stacked
+from holevo_sdp.solvers.nagaoka_hayashi.newton_system import NewtonSystem
+
+_STEPS = 40
+
+
+class _Iterate:
+    """Y, R, S and W of one block, and the step under consideration."""
+
+    dY: Array
+    dR: Array
+    dS: Array
+
+    def __init__(self, block: Block, target: Array, mu: float) -> None:
+        self._block, self._count, self._system = block, len(target), NewtonSystem(block, len(target))
+        self.Y = self.W = stacked(block.combine(target))
+        self._identity = np.eye(len(self.Y))
+        self.S: Array = self._identity + 0j
+        self.R: Array = mu * self.S
+        self._weights = 2 * np.eye(sum(self.Y.shape), dtype=complex)
+
+    def guess(self) -> Guess:
+        return Guess(
+            self.Y, self.R + self.Y @ adjoint(self.Y), self.S, self.W, np.ones((self._count, self._block.rank))
+        )
+
+    def linearise(self) -> Array:
+        """Factorise the block's own system, and return its share of the system for y."""
+        (order, size), rank, weights = self.Y.shape, self._block.rank, self._weights
+        self._roots = np.linalg.inv(np.linalg.cholesky(np.array([self.R, self.S])))
+        self._inverse = adjoint(self._roots[1]) @ self._roots[1]
+        weights[order:, :order] = 2 * adjoint(self.Y)
+        weights[:order] = self.Y @ weights[order:]
+        weights[:order, :order] += self.R
+        self._system.factorise(self._inverse, weights)
+        # What each multiplier does to Y.
+        pulls = self._inverse.reshape(order, -1, 1, rank).transpose(1, 2, 0, 3) @ self._block.scores
+        pulls = pulls.reshape(-1, order, size)
+        self._coupling = self._system.forward(self._system.coordinates(pulls @ weights[order:]).T)
+        self._drift = self._inverse @ (self.W - self.S @ self.Y)
+        share: Array = 2 * self._block.responses(pulls).reshape(len(pulls), -1) - self._coupling.T @ self._coupling
+        return share
+
+    def aim(self, mu: float | None) -> Array:
+        """Set the right side, for the predictor or with `mu` for the corrector. Return its share of that for y."""
+        self._shift, self._centre = self._drift, -self.R
+        moments = self.R + self.Y @ adjoint(self.Y)
+        if mu is not None:
+            self._shift = self._drift - self._inverse @ (self.dS @ self.dY)
+            self._centre = self._inverse @ (mu * self._identity - self.dS @ self.dR) - self.R
+            moments += self.dY @ adjoint(self.dY)
+        moments += self._centre + 2 * self._shift @ adjoint(self.Y)
+        best = self.Y + self._shift
+        self._half = self._system.forward(self._system.coordinates(np.concatenate([moments, 2 * best], axis=1)))
+        share: Array = self._half @ self._coupling - 2 * self._block.responses(best).ravel()
+        return share
+
+    def propose(self, multipliers: Array) -> Array:
+        """Complete the step from that of y. Return the least eigenvalues of R^-1 dR and S^-1 dS."""
+        change = self._system.step(self._system.backward(self._half + self._coupling @ multipliers))
+        self.dS = change[:, : len(change)]
+        self.dW = stacked(self._block.combine(multipliers.reshape(self._count, -1))) - change[:, len(change) :]
+        self.dY = self._shift + self._inverse @ (self.dW - self.dS @ self.Y)
+        self.dR = hermitian_part(self._centre - self._inverse @ self.dS @ self.R)
+        return np.linalg.eigvalsh(self._roots @ np.array([self.dR, self.dS]) @ adjoint(self._roots))[:, 0]
+
+    def duality(self, primal: float, dual: float) -> float:
+        return float(np.vdot(self.R + primal * self.dR, self.S + dual * self.dS).real)
+
+    def advance(self, primal: float, dual: float) -> None:
+        self.Y, self.R = self.Y + primal * self.dY, self.R + primal * self.dR
+        self.W, self.S = self.W + dual * self.dW, self.S + dual * self.dS
+
+
+def guesses(problem: Problem, tol: float) -> Iterator[list[Guess] | None]:
+    """One item for each step: the point, once it may be within `tol`, and always the last one."""
+    order = problem.count * sum(block.rank for block in problem.blocks)
+    iterates = [_Iterate(block, problem.target, 1 / order) for block in problem.blocks]
+    duality = 1.0
+
+    def reach(system: Array, mu: float | None) -> list[float]:
+        multipliers = np.linalg.solve(system, sum(part.aim(mu) for part in iterates) + 2 * problem.target.ravel())
+        least = np.min([part.propose(multipliers) for part in iterates], axis=0)
+        return [1 / max(-value, 0.5) for value in least.tolist()]
+
+    with suppress(np.linalg.LinAlgError):  # rounding has ended the progress
+        for _ in range(_STEPS):
+            system = np.sum([part.linearise() for part in iterates], axis=0)
+            lengths = [min(length, 1) for length in reach(system, None)]
+            predicted = sum(part.duality(*lengths) for part in iterates)
+            lengths = reach(system, max(predicted**2 / duality, tol / 5) / order)
+            lengths = [min((0.9 + 0.09 * min(*lengths, 1)) * length, 1) for length in lengths]
+            duality = sum(part.duality(*lengths) for part in iterates)
+            for part in iterates:
+                part.advance(*lengths)
+            yield [part.guess() for part in iterates] if duality < 3 * tol else None
+    yield [part.guess() for part in iterates]
