@@ -6,6 +6,9 @@ from holevo_sdp.bounds.compare import compare
 from holevo_sdp.bounds.cramer_rao import rld_bound, sld_bound
 from holevo_sdp.bounds.gill_massar import gill_massar_bound
 from holevo_sdp.bounds.holevo import holevo_bound
+from holevo_sdp.bounds.measured import measurement_bound
+from holevo_sdp.bounds.measurement import Measurement
+from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
 from holevo_sdp.geometry.fisher import fisher_information
@@ -20,6 +23,7 @@ __all__ = [
     "ConvergenceError",
     "Family",
     "GaussianModel",
+    "Measurement",
     "Model",
     "ModelError",
     "TooLargeError",
@@ -29,6 +33,8 @@ __all__ = [
     "fisher_information",
     "gill_massar_bound",
     "holevo_bound",
+    "measurement_bound",
+    "most_informative_bound",
     "nagaoka_hayashi_bound",
     "rld_bound",
     "sld_bound",

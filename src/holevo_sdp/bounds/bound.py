@@ -10,6 +10,10 @@ from typing import Any
 import numpy as np
 
 from holevo_sdp.arrays import Array, read_only
+from holevo_sdp.bounds.measurement import Measurement
+
+# A bracket that misses its tolerance is still quoted as one number up to this relative width.
+WIDEST_GAP = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +37,7 @@ class Bound:
     method: Any
     note: Any
     build_observables: Callable[[], Array] | None = field(default=None, kw_only=True)
+    build_measurement: Callable[[], Measurement] | None = field(default=None, kw_only=True)
 
     @property
     def value(self) -> Any:
@@ -53,7 +58,16 @@ class Bound:
         They have tr(rho X_k) = 0 and tr(D_j X_k) = jacobian_kj, and are NaN where the bound is infinite.
         None for a bound that has no observables.
         """
-        return None if self.build_observables is None else read_only(self.build_observables())
+        if self.build_observables is not None:
+            return read_only(self.build_observables())
+        if (measurement := self.measurement) is None:
+            return None
+        return read_only(np.einsum("...mk,...mab->...kab", measurement.estimates, measurement.effects))
+
+    @cached_property
+    def measurement(self) -> Measurement | None:
+        """The measurement and estimator whose cost is `upper`, built when first read. None if the bound has none."""
+        return None if self.build_measurement is None else self.build_measurement()
 
     def __float__(self) -> float:
         if np.ndim(self.lower):
@@ -80,7 +94,7 @@ class Bound:
             headline = f"{self.name} bound: {extent}, over a batch of shape {self.lower.shape}"
             details = [("bracket", f"relative gap at most {self.gap.max():.1e}")]
         else:
-            headline = f"{self.name} bound: {self.lower:.10g}"
+            headline = f"{self.name} bound: {self.lower:.10g}" + f" to {self.upper:.10g}" * (self.gap > WIDEST_GAP)
             bracket = f"[{self.lower:.12g}, {self.upper:.12g}], relative gap {self.gap:.1e}"
             details = [("bracket", bracket)] if math.isfinite(self.lower) else []
         details.append(("method", ", ".join(methods)))

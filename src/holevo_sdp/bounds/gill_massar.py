@@ -9,6 +9,7 @@ from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import Interest
 
 
@@ -32,15 +33,14 @@ def gill_massar_bound(
 
 def gill_massar(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
     check_settings(solver, tol)
-    state = question.model.state
-    state.eigensystem()  # refuses a state of infinite dimension
+    dimension = require_matrices(question.model).dimension
     lower, upper = np.tile(qubit_cost(question), (2, 1))
     if solver != "auto":
         from holevo_sdp.solvers import gill_massar as programme  # it imports cvxpy, which takes half a second
 
         for point in np.flatnonzero(question.posed):
             lower[point], upper[point] = programme.solve(question.matrix[point], tol, solver)
-    share = 1 / max(state.dimension - 1, 1)
+    share = 1 / max(dimension - 1, 1)
     method = "closed form" if solver == "auto" else solver
     return question.answer("Gill-Massar", method, lower * share, upper * share, tol=tol)
 

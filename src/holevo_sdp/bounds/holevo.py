@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import real_view
+from holevo_sdp.arrays import Array, real_view
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.settings import SolverName, check_settings
@@ -49,11 +49,16 @@ def holevo_bound(
 
 def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
     check_settings(solver, tol)
-    modes, matrix = question.model.modes, question.matrix
-    scale = question.sld_cost
+    method, lower, upper, optimal = holevo_solution(question, solver, tol)
+    return question.answer("Holevo", method, lower, upper, tol=tol, observables=partial(question.observables, optimal))
+
+
+def holevo_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
+    """The method, both ends (B,), and the optimal amplitudes (B, K, m) for the rows of G."""
+    modes, matrix, scale = question.model.modes, question.matrix, question.sld_cost
     lower, upper = scale.copy(), scale.copy()
     if solver == "auto" and not np.iscomplexobj(modes.entries):  # real observables commute on average
-        return question.answer("Holevo", "closed form", lower, upper, observables=question.observables)
+        return "closed form", lower, upper, matrix @ question.form.scores
 
     scores = question.form.scores.view(modes.entries.dtype).astype(complex, copy=False)
     optimal = np.zeros((*matrix.shape[:2], scores.shape[2]), complex)
@@ -65,8 +70,7 @@ def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -
         upper[points] *= bracket.upper
         optimal[points] = bracket.observables * size
     optimal = real_view(optimal) if np.iscomplexobj(modes.entries) else optimal.real
-    method = "structured dual" if solver == "auto" else solver
-    return question.answer("Holevo", method, lower, upper, tol=tol, observables=partial(question.observables, optimal))
+    return "structured dual" if solver == "auto" else solver, lower, upper, optimal
 
 
 def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:

@@ -11,10 +11,10 @@ from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.gill_massar import qubit_cost
 from holevo_sdp.bounds.holevo import holevo
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.bounds.reduction import Reduction, is_pure, reductions
+from holevo_sdp.bounds.reduction import Reduction, is_closed_form, is_pure, reductions
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.models.base import BaseModel
-from holevo_sdp.models.model import Model
+from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import Problem
 from holevo_sdp.solvers.nagaoka_hayashi import structured
@@ -47,7 +47,7 @@ def nagaoka_hayashi_bound(
 def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float = 1e-6) -> Bound:
     check_settings(solver, tol)
     system = question.model.state.eigensystem()
-    if system is None or (solver == "auto" and (question.matrix.shape[1] == 1 or question.model.state.dimension == 2)):
+    if system is None or (solver == "auto" and is_closed_form(question)):
         cost = question.sld_cost if system is None else qubit_cost(question)
         return question.answer(_NAME, "closed form", cost, cost, observables=question.observables)
     if solver == "auto" and is_pure(system):
@@ -74,8 +74,7 @@ def solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
 
 
 def _observables(question: Question, solutions: list[tuple[Reduction, list[Array]]]) -> Array:
-    model = question.model
-    assert isinstance(model, Model)
+    model = require_matrices(question.model)
     model.require_dense("The observables", question.matrix.shape[1])
     beyond = np.zeros((*question.matrix.shape[:2], model.dimension, model.dimension), complex)
     for reduction, optimal in solutions:

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, flatten, read_only, real_view, squared_norm, triangular_factor
-from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.bound import WIDEST_GAP, Bound
 from holevo_sdp.errors import ConvergenceError
 from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
 from holevo_sdp.geometry.target import Target, make_target
 from holevo_sdp.models.audit import place
 from holevo_sdp.models.base import BaseModel, require_model
-from holevo_sdp.models.model import Model
+from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.names import Interest
 
-# A bracket that misses its tolerance is returned up to this relative width, and is an error beyond it.
-WIDEST_GAP = 1e-4
+# Combinations of the wanted quantities whose row of G is below this share of the largest are rounding.
+NEGLIGIBLE = 1e-13
 
 _RANK_CHANGES = (
     "The rank of the state changes here. Directions that leave its support count as known exactly, "
@@ -60,6 +60,7 @@ class Question(NamedTuple):
         upper: Array,
         *,
         tol: float = 0,
+        widest: float = WIDEST_GAP,
         observables: Callable[[], Array] | None = None,
     ) -> Bound:
         """The `Bound` with these ends (B,), made infinite and annotated where the model calls for it."""
@@ -79,7 +80,7 @@ class Question(NamedTuple):
         methods = np.full(len(lower), method, object)
         observables = observables if isinstance(self.model, Model) else None
         bound = Bound(name, *map(self._shaped, (lower, upper, methods, notes)), build_observables=observables)
-        if not (gaps <= WIDEST_GAP).all():
+        if not (gaps <= widest).all():
             worst = short[gaps.argmax()]
             raise ConvergenceError(
                 f"The {name} bound{place(worst, self.model.batch_shape)} lies in [{lower[worst]:.10g}, "
@@ -94,26 +95,40 @@ class Question(NamedTuple):
 
         Those are `optimal` amplitudes (B, K, m), or matrices (B, K, n, n) to be added `beyond` the SLD solution.
         """
-        modes, form, jacobian = self.model.modes, self.form, self.target.jacobian
-        assert isinstance(self.model, Model)
-        self.model.require_dense("The observables", jacobian.shape[1])
-        whitened = jacobian @ form.transform.mT
-        scores, unweighting = whitened @ form.scores, whitened @ np.linalg.pinv(self.matrix, rtol=1e-12)
-        if optimal is not None:  # only the part outside the scores' span differs from the SLD solution
-            scores += unweighting @ (optimal - optimal @ form.scores.mT @ form.scores)
-        singular = form.directions.singular
-        missing = jacobian - scores @ real_view(modes.amplitudes).mT
-        if beyond is not None:
-            beyond = unweighting @ flatten(beyond)
-            if singular.any():
-                missing -= (beyond @ adjoint(flatten(self.model.state.matrices()[1]))).real
-        # Where the rank changes, blocks inside the kernel meet the remaining constraints at no cost.
-        blocks = missing @ singular.mT @ singular @ modes.kernel.blocks
-        operators = self.model.state.operators(scores.view(modes.entries.dtype), blocks).astype(complex, copy=False)
-        if beyond is not None:
-            operators += beyond.reshape(operators.shape)
+        jacobian, scores = self.target.jacobian, self.form.scores
+        require_matrices(self.model).require_dense("The observables", jacobian.shape[1])
+        if optimal is not None:
+            outside = self.unweighting() @ (optimal - optimal @ scores.mT @ scores)
+            operators = self.operators(*self.solution(jacobian, outside))
+        elif beyond is not None:
+            beyond = (self.unweighting() @ flatten(beyond)).reshape(len(beyond), -1, *beyond.shape[2:])
+            operators = beyond + self.operators(*self.solution(jacobian - self.responses(beyond)))
+        else:
+            operators = self.operators(*self.solution(jacobian))
         operators[self.undetermined.any(1)] = np.nan
-        return operators.reshape(self.model.batch_shape + operators.shape[1:])
+        return self.model.shaped(operators)
+
+    def solution(self, responses: Array, outside: Array | float = 0) -> tuple[Array, Array]:
+        """Amplitudes and kernel blocks with these `responses` (., K, p), of least variance but for `outside`."""
+        modes, form = self.model.modes, self.form
+        amplitudes = responses @ form.transform.mT @ form.scores + outside
+        # Where the rank changes, blocks inside the kernel meet the remaining constraints at no cost.
+        missing, singular = responses - amplitudes @ real_view(modes.amplitudes).mT, form.directions.singular
+        return amplitudes.view(modes.entries.dtype), missing @ singular.mT @ singular @ modes.kernel.blocks
+
+    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
+        return self.model.state.operators(amplitudes, kernel_blocks).astype(complex, copy=False)
+
+    def responses(self, operators: Array) -> Array:
+        """tr(D_j X_k), (B, K, p)."""
+        responses: Array = (flatten(operators) @ adjoint(flatten(self.model.state.matrices()[1]))).real
+        return responses
+
+    def unweighting(self) -> Array:
+        """(B, K, .): from the rows of G to the wanted quantities, as far as those carry weight."""
+        rows = self.target.jacobian @ self.form.transform.mT
+        unweighting: Array = rows @ np.linalg.pinv(self.matrix, rtol=NEGLIGIBLE)
+        return unweighting
 
     def _why_infinite(self, point: int) -> str:
         lost = ", ".join(self.target.labels[row] for row in np.flatnonzero(self.undetermined[point]))

@@ -5,14 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from holevo_sdp.arrays import Array
-from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.question import NEGLIGIBLE, Question
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.blocks import Block, Problem
-
-# Combinations of the wanted quantities that weigh less than this share of the most are rounding.
-_NEGLIGIBLE = 1e-13
 
 
 class Reduction:
@@ -25,11 +22,10 @@ class Reduction:
         modes, scores = question.model.modes, question.form.scores[point]
         self.point, used = point, scores.any(1)
         self.form = BlockForm(system, modes.gains, scores[used].view(modes.entries.dtype), point)
-        rotation, sizes, directions = np.linalg.svd(question.matrix[point][:, used], full_matrices=False)
-        kept = sizes > _NEGLIGIBLE * sizes[0]
-        self.rotation, self.scale = rotation[:, kept], float(sizes @ sizes)
-        blocks = [Block(block.roots, block.roots[:, None] * block.rows) for block in self.form.blocks]
-        self.problem = Problem(blocks, (sizes[:, None] * directions)[kept] / self.scale**0.5)
+        self.rotation, sizes, directions = principal_axes(question.matrix[point][:, used])
+        self.scale = float(sizes @ sizes)
+        blocks = [Block.of_rows(block.roots, block.rows) for block in self.form.blocks]
+        self.problem = Problem(blocks, sizes[:, None] * directions / self.scale**0.5)
 
     def operators(self, observables: list[Array]) -> Array:
         """The user's matrices (K, n, n) for the rows of G, from the problem's observables in each block."""
@@ -41,6 +37,18 @@ def reductions(question: Question, system: Eigensystem, name: str) -> Iterator[R
     """One for each point whose bound is neither zero nor infinite."""
     for point in tracked(np.flatnonzero(question.posed).tolist(), name, "point"):
         yield Reduction(question, system, point)
+
+
+def principal_axes(matrix: Array) -> tuple[Array, Array, Array]:
+    """The SVD of one point's G, without the combinations that carry no weight."""
+    rotation, sizes, directions = np.linalg.svd(matrix, full_matrices=False)
+    kept = sizes > NEGLIGIBLE * sizes[0]
+    return rotation[:, kept], sizes[kept], directions[kept]
+
+
+def is_closed_form(question: Question) -> bool:
+    """Whether measuring one SLD observable at a time is optimal: for one wanted quantity, and for a qubit."""
+    return question.matrix.shape[1] == 1 or question.model.state.dimension == 2
 
 
 def is_pure(system: Eigensystem) -> bool:

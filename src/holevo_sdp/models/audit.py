@@ -129,7 +129,8 @@ class Audit:
         return reduce(np.maximum, [_MARGIN * defect for defect in defects], level)
 
     def support(self, eigenvalues: Array, noise: Array) -> Array:
-        """Eigenvalues (B, n), with those up to the noise level set to zero."""
+        """Eigenvalues (B, n), with those up to the noise level set to zero. That is remembered as `level`."""
+        self.level = noise
         kept: Array = np.where(eigenvalues > noise[:, None], eigenvalues, 0)
         self.refuse(
             np.count_nonzero(kept, axis=1) == 0, noise, "lies wholly below the noise level, {:.1e}", "Lower atol."

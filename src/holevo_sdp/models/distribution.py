@@ -1,50 +1,85 @@
 """A classical state: a probability for each outcome."""
 
+from typing import Self
+
 import numpy as np
 
-from holevo_sdp.arrays import Array, reciprocal
+from holevo_sdp.arrays import Array, norm, reciprocal
 from holevo_sdp.models.audit import Audit
-from holevo_sdp.models.modes import Modes
+from holevo_sdp.models.modes import Kernel, Modes
 
 
 class Distribution:
-    """Probabilities (B, n) and their derivatives (B, p, n). Each outcome is a mode."""
+    """Probabilities (B, n) and their derivatives (B, p, n). Each outcome is a mode, in units of its size.
 
-    def __init__(self, p: Array, dp: Array, audit: Audit) -> None:
-        self.dimension = p.shape[1]
-        self._p, self._dp = p.copy(), dp.copy()
-        audit.finite_norms(self._p)
-        norms = audit.finite_norms(self._dp)
+    The kernel's coordinates are the `empty` outcomes, which have zero probability somewhere in the batch.
+    """
+
+    def __init__(self, p: Array, dp: Array, modes: Modes, empty: Array, sizes: Array | float = 1) -> None:
+        self.dimension, self.modes = p.shape[1], modes
+        self.p, self.dp, self._empty, self._sizes = p, dp, empty, sizes
+
+    @classmethod
+    def checked(cls, p: Array, dp: Array, audit: Audit) -> Self:
+        p, dp = p.copy(), dp.copy()
+        audit.finite_norms(p)
+        norms = audit.finite_norms(dp)
         excess = audit.normalisation(p.sum(1))
         negative = audit.state_defect(
             np.minimum(p.min(1), 0), "has the probability {:.2e}", "A probability cannot be negative."
         )
         largest = p.max(1)
         noise = audit.noise(largest, 1, excess * largest, negative)
-        p = audit.support(p, noise)
+        support = audit.support(p, noise)
 
-        traces = self._dp.sum(2)
-        drift = audit.derivative_trace(traces, norms, self.dimension)
-        errors = audit.errors(norms, noise, drift)
-        entries = traces[..., None] * -p[:, None]
-        entries += self._dp
-        self._empty = np.flatnonzero(~p.all(0))
-        blocks = entries[..., self._empty] * (p[:, None, self._empty] == 0)
-        entries[..., self._empty] -= blocks
-        kernel = audit.kernel(blocks, norms, errors)
-        self.modes = Modes(entries, np.sqrt(reciprocal(p)), np.ones_like(p), errors, kernel)
+        traces = dp.sum(2)
+        errors = audit.errors(norms, noise, audit.derivative_trace(traces, norms, p.shape[1]))
+        entries, blocks, empty = _split(support, dp, traces)
+        modes = Modes(
+            entries, np.sqrt(reciprocal(support)), np.ones_like(p), errors, audit.kernel(blocks, norms, errors)
+        )
+        return cls(p, dp, modes, empty)
+
+    @classmethod
+    def of_outcomes(cls, p: Array, dp: Array, sizes: Array, noise: Array, measured: Modes) -> Self:
+        """Of a measurement on the state with the modes `measured`. Errors scale with the effects' `sizes`."""
+        sizes = np.where(sizes, sizes, 1)
+        p = np.where(p > noise[:, None] * sizes, p, 0)
+        entries, blocks, empty = _split(p, dp, dp.sum(2))
+        errors = 2 * p.shape[1] ** 0.5 * np.maximum(measured.errors, noise[:, None] * norm(measured.entries))
+        # Only where the state's own rank changes can an impossible outcome become possible to first order.
+        blocks = blocks / sizes[:, None, empty] * measured.kernel.blocks.any((1, 2), keepdims=True)
+        limits = np.maximum(measured.kernel.errors, errors)
+        kernel = Kernel(blocks, limits, limits) if blocks.any() else Kernel.absent(errors)
+        modes = Modes(entries / sizes[:, None], sizes * np.sqrt(reciprocal(p)), np.ones_like(p), errors, kernel)
+        return cls(p, dp, modes, empty, sizes)
 
     def matrices(self) -> tuple[Array, Array]:
-        return _diagonal_matrices(self._p), _diagonal_matrices(self._dp)
+        return _diagonal_matrices(self.p), _diagonal_matrices(self.dp)
 
-    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        values = amplitudes.real * self.modes.gains[:, None]
+    def values(self, amplitudes: Array, kernel_blocks: Array) -> Array:
+        """The diagonals (B, K, n) of the `operators`."""
+        values: Array = amplitudes.real * self.modes.gains[:, None]
         if kernel_blocks.size:
             values[..., self._empty] += kernel_blocks
-        return _diagonal_matrices(values)
+        values /= np.atleast_2d(self._sizes)[:, None]
+        return values
+
+    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
+        return _diagonal_matrices(self.values(amplitudes, kernel_blocks))
 
     def eigensystem(self) -> None:
         return None
+
+
+def _split(p: Array, dp: Array, traces: Array) -> tuple[Array, Array, Array]:
+    """The derivatives without their `traces`, on the support and on the empty outcomes, and where those are."""
+    entries = traces[..., None] * -p[:, None]
+    entries += dp
+    empty = np.flatnonzero(~p.all(0))
+    blocks = entries[..., empty] * (p[:, None, empty] == 0)
+    entries[..., empty] -= blocks
+    return entries, blocks, empty
 
 
 def _diagonal_matrices(diagonals: Array) -> Array:

@@ -4,10 +4,12 @@ import copy
 from collections.abc import Callable
 from typing import Any, Self
 
-from holevo_sdp.arrays import Array, read_only
+import numpy as np
+
+from holevo_sdp.arrays import EPS, Array, read_only
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import Audit, Tolerance
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.base import BaseModel, require_model
 from holevo_sdp.models.copies import Copies
 from holevo_sdp.models.density import DensityMatrix
 from holevo_sdp.models.distribution import Distribution
@@ -26,6 +28,7 @@ from holevo_sdp.models.inputs import (
 )
 from holevo_sdp.models.modes import State
 from holevo_sdp.models.names import Names, parameter_names
+from holevo_sdp.models.povm import Povm
 
 
 class Model(BaseModel):
@@ -95,6 +98,7 @@ class Model(BaseModel):
         names = parameter_names(names, count, derivatives)
         audit = Audit(batch, names, atol, state.epsilon, slopes.epsilon)
         held = form(state.values.reshape(-1, *point), slopes.values.reshape(-1, count, *point), audit)
+        self._noise = audit.level
         return self._hold(held, names, batch, atol)
 
     @property
@@ -119,6 +123,26 @@ class Model(BaseModel):
         count = as_count(count, "The number of copies")
         return copy.copy(self)._hold(Copies(self._state, count), self._names, self._batch)
 
+    def measured(self, povm: Any) -> Self:
+        """The classical model of a measurement's outcomes.
+
+        `povm` holds effects (M, n, n), or kets (M, n) whose projectors are the effects; as arrays, lists or Qobjs, or
+        as a `Measurement`. A batch may have effects for each point, (..., M, n, n).
+
+        An outcome whose probability is zero, to within the state's noise, carries no information. The exception is
+        where the rank changes: an outcome that starts to occur there reveals that direction exactly.
+        """
+        checked = povm if isinstance(povm, Povm) else self.read_povm(povm)
+        self.require_dense("The derivatives", len(self._names))
+        rho, drho = self._state.matrices()
+        noise = np.maximum(self._noise, 4 * EPS) + 4 * checked.defect
+        statistics = checked.means(rho[:, None])[:, 0], checked.means(drho), checked.sizes
+        return copy.copy(self)._hold(Distribution.of_outcomes(*statistics, noise, self.modes), self._names, self._batch)
+
+    def read_povm(self, povm: Any) -> Povm:
+        """Internal: `povm`, checked against this model's shape."""
+        return Povm.read(povm, self.dimension, self._batch)
+
     def _matrices(self) -> list[Array]:
         self.require_dense("The derivatives", len(self._names))
         return [read_only(self.shaped(part)) for part in self._state.matrices()]
@@ -133,9 +157,16 @@ class Model(BaseModel):
         return self._describe(f"dimension={large_number(self.dimension)}")
 
 
+def require_matrices(model: object) -> Model:
+    """Refuse what is no model, or has no finite matrices."""
+    require_model(model).state.eigensystem()
+    assert isinstance(model, Model)
+    return model
+
+
 def _ket(psi: Array, dpsi: Array, audit: Audit) -> Factor:
     return Factor(psi[..., None], dpsi[..., None], audit)
 
 
 def _distribution(p: Array, dp: Array, audit: Audit) -> Distribution:
-    return Distribution(as_real(p, "p"), as_real(dp, "dp"), audit)
+    return Distribution.checked(as_real(p, "p"), as_real(dp, "dp"), audit)

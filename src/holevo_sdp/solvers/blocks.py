@@ -21,6 +21,11 @@ class Block:
         self.rank, self.size = scores.shape[1:]
         self.flat_scores = real_view(flatten(self.scores))
 
+    @classmethod
+    def of_rows(cls, roots: Array, rows: Array) -> Self:
+        """From the support's `rows` (p, r, n) of the SLDs."""
+        return cls(roots, roots[:, None] * rows)
+
     @cached_property
     def shares(self) -> Array:
         """g, for which the first r columns of any Y are g times a Hermitian matrix, entry by entry."""

@@ -1,0 +1,37 @@
+"""The bound of a given measurement."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.measurement import Measurement
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.models.distribution import Distribution
+from holevo_sdp.models.model import Model, require_matrices
+from holevo_sdp.models.names import Interest
+from holevo_sdp.models.povm import Povm
+
+
+def measurement_bound(
+    model: Model, povm: Any, weight: Any = None, *, interest: Interest = None, jacobian: Any = None
+) -> Bound:
+    """The classical Cramer-Rao bound of one measurement, Tr(W G F^-1 G^T), where F is its Fisher matrix.
+
+    The result's `measurement` holds the locally unbiased estimator that attains it. `povm` is as for
+    `Model.measured`, and the other arguments as for `holevo_bound`.
+    """
+    checked = require_matrices(model).read_povm(povm)
+    question = Question.pose(model.measured(checked), weight, interest, jacobian)
+    bound = question.answer("Measurement", "closed form", question.sld_cost, question.sld_cost)
+    return replace(bound, build_measurement=partial(_measurement, model, checked, question))
+
+
+def _measurement(model: Model, povm: Povm, question: Question) -> Measurement:
+    distribution = question.model.state
+    assert isinstance(distribution, Distribution)
+    estimates = distribution.values(*question.solution(question.target.jacobian)).mT
+    estimates[question.undetermined.any(1)] = np.nan
+    return Measurement.on(model, povm.effects(), estimates)

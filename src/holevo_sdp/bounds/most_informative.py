@@ -1,0 +1,161 @@
+"""The most informative bound."""
+
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.bounds import nagaoka_hayashi
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.gill_massar import qubit_cost
+from holevo_sdp.bounds.holevo import holevo_solution
+from holevo_sdp.bounds.measurement import Measurement
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.realisation import Design, needs_spare_shots, realise
+from holevo_sdp.bounds.reduction import Reduction, is_closed_form, is_pure, principal_axes, reductions
+from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.errors import ModelError, TooLargeError
+from holevo_sdp.geometry.blocks import BlockForm
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.model import require_matrices
+from holevo_sdp.models.modes import Eigensystem
+from holevo_sdp.models.names import Interest
+from holevo_sdp.solvers.blocks import Block, Problem
+from holevo_sdp.solvers.most_informative import exact, search
+from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes, direct_sum, projectors
+from holevo_sdp.solvers.nagaoka_hayashi.structured import Work
+
+_NAME = "Most informative"
+
+# The most levels that the search takes: those of the support, and of the part of the kernel that matters.
+MAX_LEVELS = 128
+
+
+def most_informative_bound(
+    model: BaseModel,
+    weight: Any = None,
+    *,
+    interest: Interest = None,
+    jacobian: Any = None,
+    solver: SolverName = "auto",
+    tol: float = 1e-6,
+    effort: float = 1,
+) -> Bound:
+    """The least Tr(W G F^-1 G^T) over the Fisher matrices F of all measurements on one copy, and the best one found.
+
+    `upper` is the cost of the result's `measurement`, and `lower` is proved for every measurement. The search is
+    seeded, so the result is the same on every run. A bracket that stays open is returned, and said in `note`.
+
+    Args:
+        solver: where the lower value comes from. "auto" is branch and bound, helped by Nagaoka-Hayashi. "clarabel" and
+            "scs" solve the Nagaoka-Hayashi SDP, and then the next level of its hierarchy.
+        effort: multiplies the rounds of the search and the cells of the proof.
+
+    The other arguments are those of `holevo_bound`.
+    """
+    return most_informative(Question.pose(model, weight, interest, jacobian), solver, tol, effort)
+
+
+def most_informative(question: Question, solver: SolverName = "auto", tol: float = 1e-6, effort: float = 1) -> Bound:
+    check_settings(solver, tol)
+    if not (isinstance(effort, Real) and 0 < effort < np.inf):
+        raise ModelError(f"effort is {effort!r}, but must be a positive number.")
+    system = question.model.state.eigensystem()
+    if system is None:
+        bound = question.answer(_NAME, "closed form", question.sld_cost, question.sld_cost)
+        return replace(bound, build_measurement=partial(_read_the_outcomes, question))
+
+    spare = min(tol, 1e-6) / 4 * needs_spare_shots(question)
+    method: str | list[str]
+    if solver == "auto" and is_closed_form(question):
+        method, lower, upper = "closed form", qubit_cost(question), qubit_cost(question)
+        build = partial(_construct, question, system, None, spare)
+    elif solver == "auto" and is_pure(system):
+        method, lower, upper, optimal = holevo_solution(question, solver, min(tol / 2, 1e-8))
+        build = partial(_construct, question, system, optimal, spare)
+    else:
+        method, lower, upper, _ = holevo_solution(question, "auto", 1e-8)
+        method, designs = [method] * len(lower), []
+        for reduction in reductions(question, system, _NAME):
+            point, scale = reduction.point, reduction.scale
+            width = tol - spare[point]
+            method[point], least, outcomes = _solve(reduction.problem, lower[point] / scale, solver, width, effort)
+            lower[point], upper[point] = scale * least, scale * outcomes.cost
+            designs.append(_design(reduction, outcomes))
+        build = partial(realise, question, designs, spare)
+    bound = question.answer(_NAME, method, lower, upper / (1 - spare), tol=tol, widest=np.inf)
+    return replace(bound, build_measurement=build)
+
+
+def levels_of(problem: Problem) -> int:
+    levels = sum(block.size for block in problem.blocks)
+    if levels > MAX_LEVELS:
+        raise TooLargeError(
+            f"The search for a measurement would run over {levels} levels; the limit is {MAX_LEVELS}. "
+            "nagaoka_hayashi_bound and holevo_bound are lower bounds on this one."
+        )
+    return levels
+
+
+def _solve(
+    problem: Problem, lower: float, solver: SolverName, tol: float, effort: float
+) -> tuple[str, float, Outcomes]:
+    """The method, a lower value of at least the known `lower`, and the measurement."""
+    levels_of(problem)
+    levels = Levels.of(problem)
+    outcomes = search.commuting(levels)
+    if solver != "auto":
+        from holevo_sdp.solvers.most_informative import programme  # it imports cvxpy, which takes half a second
+
+        lower = nagaoka_hayashi.solve(problem, solver, tol / 4).lower
+        if outcomes.cost > lower * (1 + tol):
+            _, outcomes = search.solve(levels, lower, tol, effort, prove=False)
+        if outcomes.cost > lower * (1 + tol):
+            lower = max(lower, programme.solve(levels, tol, solver))
+        return solver, lower, outcomes
+    if outcomes.cost <= lower * (1 + tol / 100):
+        return "commuting observables", lower, outcomes
+
+    def relaxed() -> float:
+        affordable = problem.count * levels.size < 512 and Work.of(problem).seconds < 20 * effort
+        return nagaoka_hayashi.solve(problem, solver, tol / 10).lower if affordable else 0
+
+    # Low rank and symmetry leave a continuum of optimal outcomes, where branch and bound stalls and this is tight.
+    first = not levels.weights.all() or len(problem.blocks) > 1 or problem.count > 4
+    proved, outcomes = search.solve(levels, known := max(lower, relaxed()) if first else lower, tol, effort)
+    if not first and outcomes.cost > proved * (1 + tol):
+        known = relaxed()
+    return f"search and {'branch and bound' if proved > known else 'Nagaoka-Hayashi'}", max(proved, known), outcomes
+
+
+def _design(reduction: Reduction, outcomes: Outcomes) -> Design:
+    estimates = reduction.scale**0.5 * outcomes.estimates @ reduction.rotation.T
+    return Design(reduction.point, reduction.form, outcomes.bras, estimates)
+
+
+def _construct(question: Question, system: Eigensystem, pure_optimum: Array | None, spare: Array) -> Measurement:
+    """The exact cases: from the SLD observables, or from a pure state's optimal ones."""
+    modes, designs = question.model.modes, []
+    require_matrices(question.model).require_dense("The effects", 2)
+    optimal = question.matrix @ question.form.scores if pure_optimum is None else pure_optimum
+    for point in np.flatnonzero(question.posed).tolist():
+        rotation, sizes, _ = principal_axes(question.matrix[point])
+        units = ((rotation / sizes).T @ optimal[point]).view(modes.entries.dtype)
+        form = BlockForm(system, modes.gains, units, point)
+        scores = [Block.of_rows(block.roots, block.rows) for block in form.blocks]
+        observables = sizes[:, None, None] * direct_sum([block.operators(block.scores) for block in scores])
+        is_sld = pure_optimum is None
+        bras, estimates = exact.one_at_a_time(observables, sizes) if is_sld else exact.on_pure_state(observables)
+        designs.append(Design(point, form, bras, estimates @ rotation.T))
+    return realise(question, designs, spare)
+
+
+def _read_the_outcomes(question: Question) -> Measurement:
+    model = require_matrices(question.model)
+    model.require_dense("The effects", model.dimension)
+    observables = question.observables().real.diagonal(axis1=-2, axis2=-1)
+    estimates = observables.reshape(-1, *observables.shape[-2:]).mT
+    return Measurement.on(model, projectors(np.eye(model.dimension, dtype=complex))[None], estimates)

@@ -1,0 +1,72 @@
+"""From outcomes in the blocks of a model to the `Measurement` in the user's basis and quantities."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, flatten, norm
+from holevo_sdp.bounds.measurement import Measurement
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.geometry.blocks import BlockForm
+from holevo_sdp.models.model import require_matrices
+from holevo_sdp.solvers.most_informative.povm import projectors
+
+
+class Design(NamedTuple):
+    """The measurement at one `point`: `bras` over the blocks of `form`, and `estimates` for the rows of G."""
+
+    point: int
+    form: BlockForm
+    bras: Array
+    estimates: Array
+
+
+def needs_spare_shots(question: Question) -> Array:
+    """(B,): where the design alone is biased, because the rank changes or a wanted quantity has no weight."""
+    root = question.target.root
+    is_weightless: Array = np.count_nonzero(norm(root), axis=1) < root.shape[2]
+    return is_weightless | question.form.directions.singular.any((1, 2))
+
+
+def realise(question: Question, designs: Iterable[Design], spare: Array) -> Measurement:
+    """The designs at their points, with a `spare` (B,) share of the shots spent on removing their bias."""
+    model, count = require_matrices(question.model), question.target.jacobian.shape[1]
+    model.require_dense("The effects", 2 * count)
+    outcomes = [(np.empty((0, model.dimension, model.dimension)), np.empty((0, count)))] * len(spare)
+    unweighting = question.unweighting()
+    for point, form, bras, estimates in designs:
+        speaks = norm(estimates) > 1e-13 * norm(estimates).max()
+        model.require_dense("The effects", int(speaks.sum()))
+        ends = np.cumsum([block.rows.shape[-1] for block in form.blocks])[:-1]
+        effects = form.lift([projectors(part) for part in np.split(bras[speaks], ends, axis=1)])
+        outcomes[point] = effects * (1 - spare[point]), estimates[speaks] @ unweighting[point].T / (1 - spare[point])
+    if spare.any():
+        _spend_spare_shots(question, outcomes, spare)
+    for point, (effects, estimates) in enumerate(outcomes):
+        if (rest := np.eye(model.dimension) - effects.sum(0)).trace().real > 1e-10:
+            outcomes[point] = np.concatenate([effects, [rest]]), np.vstack([estimates, np.zeros(count)])
+    effects, estimates = map(_padded, zip(*outcomes, strict=True))
+    estimates[question.undetermined.any(1)] = np.nan
+    return Measurement.on(model, effects + 0j, estimates)
+
+
+def _spend_spare_shots(question: Question, outcomes: list[tuple[Array, Array]], spare: Array) -> None:
+    """Measure the observables that cancel the bias. They lie in the kernel or carry no weight, and so cost nothing."""
+    observables = np.array([np.tensordot(estimates.T, effects, 1) for effects, estimates in outcomes])
+    corrections = question.operators(*question.solution(question.target.jacobian - question.responses(observables)))
+    # Along these axes the quantities that carry weight are apart from those that carry none.
+    axes = np.linalg.svd(question.target.root).Vh
+    values, vectors = np.linalg.eigh((axes @ flatten(corrections)).reshape(corrections.shape))
+    axes = np.broadcast_to(axes, (len(spare), *axes.shape[1:]))
+    for point in np.flatnonzero(spare):
+        sizes, chance = np.abs(values[point]), spare[point] / axes.shape[1]
+        axis, level = np.nonzero(sizes > 1e-12 * sizes.max(1, keepdims=True))
+        effects = chance * projectors(adjoint(vectors[point])[axis, level])
+        estimates = values[point, axis, level, None] * axes[point, axis] / chance
+        outcomes[point] = np.concatenate([outcomes[point][0], effects]), np.vstack([outcomes[point][1], estimates])
+
+
+def _padded(stacks: tuple[Array, ...]) -> Array:
+    most = max(map(len, stacks))
+    return np.array([np.concatenate([stack, np.zeros((most - len(stack), *stack.shape[1:]))]) for stack in stacks])

@@ -1,0 +1,68 @@
+"""A measurement that a user gives, checked once."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, expectations, flatten, hermitian_part, norm, real_view, squared_norm
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.audit import LARGEST_DEFECT
+from holevo_sdp.models.inputs import as_numbers, per_point, require_size
+
+
+class Povm(NamedTuple):
+    """`parts` are kets (M, n), or effects (., M, n, n) for all points or for each. They are off by `defect`."""
+
+    parts: Array
+    defect: float = 0
+
+    @classmethod
+    def read(cls, povm: Any, dimension: int, batch: tuple[int, ...] = ()) -> Self:
+        parts, epsilon = as_numbers(getattr(povm, "effects", povm), "povm")
+        if not np.isfinite(parts).all():
+            raise ModelError("povm holds NaN or infinity.")
+        if parts.shape[1:] in ((dimension,), (dimension, 1)):
+            parts = parts.reshape(-1, dimension).astype(complex)
+            total, defects = parts.T @ parts.conj(), {}
+        elif parts.ndim > 2 and parts.shape[-2:] == (dimension, dimension):
+            given = per_point(flatten(parts), "povm", batch).reshape(-1, *parts.shape[-3:])
+            parts = hermitian_part(given + 0j)
+            total = parts.sum(1)
+            defects = {
+                "is not Hermitian: it is off by": np.abs(given - parts).max((0, 2, 3)),
+                "is not positive: it has an eigenvalue of minus": -np.linalg.eigvalsh(parts).min((0, 2)),
+            }
+        else:
+            raise ModelError(
+                f"povm has shape {parts.shape}, but needs effects (M, {dimension}, {dimension}) or kets "
+                f"(M, {dimension}), one in each row."
+            )
+        limit = LARGEST_DEFECT + 16 * epsilon
+        for complaint, sizes in defects.items():
+            if sizes.max() > limit:
+                raise ModelError(f"Effect {sizes.argmax()} of the povm {complaint} {sizes.max():.2e}.")
+        if (excess := float(np.abs(total - np.eye(dimension)).max())) > limit:
+            raise ModelError(
+                f"The effects of the povm do not sum to the identity: they are off by {excess:.2e}. Add the missing "
+                "outcome, or scale them; a ket's effect has the square of its norm."
+            )
+        return cls(parts, max([excess, *(sizes.max() for sizes in defects.values())]))
+
+    @property
+    def sizes(self) -> Array:
+        """The Frobenius norms of the effects, (., M)."""
+        return squared_norm(self.parts)[None] if self.parts.ndim == 2 else norm(flatten(self.parts))
+
+    def effects(self) -> Array:
+        """(., M, n, n)."""
+        if self.parts.ndim > 2:
+            return self.parts
+        require_size("The effects", (*self.parts.shape, self.parts.shape[1]), "The bound's value does not need them.")
+        effects: Array = self.parts[None, :, :, None] * adjoint(self.parts[..., None])
+        return effects
+
+    def means(self, operators: Array) -> Array:
+        """tr(E_m A), (B, count, M), for Hermitian `operators` (B, count, n, n)."""
+        if self.parts.ndim == 2:
+            return expectations(operators, self.parts.T).real
+        return real_view(flatten(operators + 0j)) @ real_view(flatten(self.parts)).mT

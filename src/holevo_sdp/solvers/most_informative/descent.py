@@ -1,0 +1,83 @@
+"""Local descent of a measurement's cost, by L-BFGS over isometries.
+
+The cost is the maximum over multipliers a of 2 tr(a G^T) - tr(a F a^T), with F the Fisher matrix of the outcomes.
+With nuisance parameters the best F can be singular. A proximal term in a smooths that, and leaves the limit alone.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from holevo_sdp.arrays import Array, adjoint, hermitian_part, real_view, squared_norm
+from holevo_sdp.solvers.most_informative.certificate import Pencil
+from holevo_sdp.solvers.most_informative.povm import Levels, isometry, merged
+
+_PROXIMITY, _LEGS, _STEPS = 1e-3, 4, 150
+
+
+class Point(NamedTuple):
+    """A measurement with its `multipliers` a, the squares (M,) of its estimates, and half the cost's gradient."""
+
+    bras: Array
+    multipliers: Array
+    squares: Array
+    gradient: Array
+    cost: float
+
+    @property
+    def prices(self) -> Array:
+        """T, the multiplier of the constraint that the effects sum to 1."""
+        return hermitian_part(-adjoint(self.bras) @ self.gradient)
+
+
+def evaluate(levels: Levels, bras: Array, centre: Array) -> Point:
+    probabilities, slopes, images = levels.statistics(bras)
+    scores, pull = slopes / probabilities, levels.target + _PROXIMITY * centre
+    information = scores @ slopes.T
+    information.flat[:: len(information) + 1] += _PROXIMITY
+    multipliers = np.linalg.solve(information, pull.T).T
+    estimates = multipliers @ scores
+    squares = squared_norm(estimates.T)
+    gradient = bras * np.outer(squares, levels.priced_weights)
+    gradient -= ((estimates.T @ (2 * multipliers))[:, None] @ real_view(images).swapaxes(0, 1))[:, 0].view(complex)
+    return Point(bras, multipliers, squares, gradient, float(np.vdot(multipliers, pull)))
+
+
+def descend(levels: Levels, bras: Array, centre: Array, tol: float) -> Point:
+    """From the isometry `bras`, and the last multipliers as the `centre` of the proximal term."""
+    for _ in range(_LEGS):
+        point, steps = _leg(levels, evaluate(levels, merged(bras), centre), centre)
+        moved = np.abs(point.multipliers - centre).max()
+        bras, centre = point.bras, point.multipliers
+        if steps < _STEPS and moved * _PROXIMITY < tol / 100:
+            break
+    return point
+
+
+def _leg(levels: Levels, start: Point, centre: Array) -> tuple[Point, int]:
+    # Row m has the curvature |x_m|^2 rho + T, and these coordinates make that the identity.
+    pencil = Pencil(levels, start.multipliers, start.prices, pad=1e-2)
+    basis, inverse = pencil.basis, adjoint(pencil.basis)
+    scales = (1 + np.outer(start.squares, pencil.weights)) ** -0.5
+
+    def rows(coordinates: Array) -> Array:
+        unscaled: Array = (coordinates.view(complex).reshape(scales.shape) * scales) @ inverse
+        return unscaled
+
+    def objective(coordinates: Array) -> tuple[float, Array]:
+        """Of V = Z (Z^H Z)^(-1/2), in the eigenbasis of Z^H Z."""
+        free = rows(coordinates)
+        squares, axes = np.linalg.eigh(adjoint(free) @ free)
+        sizes, back = np.sqrt(np.maximum(squares, 1e-30)), adjoint(axes)
+        turned = free @ axes / sizes
+        point = evaluate(levels, turned @ back, centre)
+        gradient = point.gradient @ axes / sizes
+        stress = adjoint(turned) @ gradient
+        stress = (stress + adjoint(stress)) * (sizes[:, None] / (sizes[:, None] + sizes))
+        return point.cost, real_view((gradient - turned @ stress) @ (back @ basis) * (2 * scales)).ravel()
+
+    origin = real_view(np.linalg.solve(inverse.T, start.bras.T).T / scales).ravel()
+    options: Any = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 1e-16, "gtol": 1e-11}
+    result = minimize(objective, origin, jac=True, method="L-BFGS-B", options=options)
+    return evaluate(levels, isometry(rows(result.x)), centre), result.nit

@@ -1,0 +1,95 @@
+"""The default route: descend, add the outcomes that the dual point says are missing, and repeat.
+
+Restarts are no substitute for those outcomes: at dimension 16 a single descent almost never finds the optimum.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, norm
+from holevo_sdp.progress import tracked
+from holevo_sdp.solvers.most_informative.certificate import Pencil
+from holevo_sdp.solvers.most_informative.descent import Point, descend
+from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes, isometry
+
+# At effort 1: the rounds of the search, and the cells of each proof at dimension 16 or less.
+_ROUNDS, _CELLS = 16, 400_000
+
+# Beyond this many wanted quantities, no affordable number of cells proves anything.
+_MOST_PROVABLE = 6
+
+
+class Hope(NamedTuple):
+    """A dual point, and the most that it can prove as far as is known."""
+
+    promise: float
+    pencil: Pencil
+
+
+def commuting(levels: Levels) -> Outcomes:
+    """The eigenbasis of a generic sum of the SLD observables, which is optimal if they commute."""
+    sums = levels.weights[:, None] + levels.weights
+    mixture = np.sqrt(np.arange(2, 2 + levels.count)) @ (levels.target / norm(levels.target)[:, None])
+    observable = np.tensordot(mixture, levels.derivatives, 1) / np.where(sums, sums, 1)
+    return levels.outcomes(adjoint(np.linalg.eigh(observable).eigenvectors))
+
+
+def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool = True) -> tuple[float, Outcomes]:
+    """A lower value, at least the known `lower`, and the best measurement found."""
+    rng = np.random.default_rng(0)
+    parameters, size = len(levels.derivatives), levels.size
+    spare, bras = (
+        isometry(rng.normal(size=(rows, 2 * size)).view(complex))
+        for rows in (size + 2 * parameters, 2 * max(levels.count * size, parameters))
+    )
+    best, centre, hope = levels.outcomes(bras), np.zeros_like(levels.target), None
+    rounds, cells = max(round(_ROUNDS * effort), 1), int(_CELLS * effort * min(16 / size, 1) ** 2)
+    for remaining in tracked(range(rounds - 1, -1, -1), "Most informative", "round"):
+        point = descend(levels, bras, centre, tol)
+        best = min(best, _informative(levels, point.bras, spare), key=lambda outcomes: outcomes.cost)
+        if lower >= (goal := best.cost / (1 + 0.9 * tol)):
+            break
+        missing = []
+        for pencil in _pencils(levels, point, tol):
+            found, ratios = pencil.climb(5 * levels.count * size, rng)
+            missing.append(found[np.argsort(-ratios)[: np.count_nonzero(ratios > 1 + tol / 4)]])
+            if (promise := pencil.value / max(ratios.max(), 1)) > (hope.promise if hope else lower):
+                hope = Hope(promise, pencil)
+        if hope and (hope.promise > goal or not remaining):
+            if not prove or levels.count > _MOST_PROVABLE:
+                break
+            proof = hope.pencil.prove(goal, tol, cells)
+            lower, hope = max(lower, proof.lower), None
+            if lower >= goal or proof.promise > goal:
+                break
+            missing.insert(0, proof.witness)
+        bras, centre = _extended(point.bras, np.concatenate(missing)), point.multipliers
+    return lower, levels.pruned(best)
+
+
+def _pencils(levels: Levels, point: Point, tol: float) -> Iterator[Pencil]:
+    """Where T is nearly singular its errors matter most, and a larger pad can prove more than it costs."""
+    prices = point.prices
+    values = np.linalg.eigvalsh(prices)
+    for pad in tol * 10.0 ** np.arange(-1, 4):
+        if pad < tol or values[0] < 10 * pad * values.mean():
+            yield Pencil(levels, point.multipliers, prices, pad)
+
+
+def _informative(levels: Levels, bras: Array, spare: Array) -> Outcomes:
+    """Where the Fisher matrix is nearly singular, a small share of a generic measurement can lower the cost."""
+    best = levels.outcomes(bras)
+    if levels.count < len(levels.derivatives):
+        for share in 10.0 ** -np.arange(2, 11):
+            mixed = levels.outcomes(np.vstack([(1 - share) ** 0.5 * bras, share**0.5 * spare]))
+            best = mixed if mixed.cost * (1 + 1e-9) < best.cost else best
+    return best
+
+
+def _extended(bras: Array, candidates: Array) -> Array:
+    """With a little of up to 2 n `candidates` that point somewhere new."""
+    pool = np.vstack([bras / np.maximum(norm(bras), 1e-100)[:, None], candidates])
+    is_new = ~np.triu(np.abs(pool @ adjoint(pool)) ** 2 > 1 - 1e-3, 1).any(0)[len(bras) :]
+    return isometry(np.vstack([bras, 0.03 * candidates[is_new][: 2 * bras.shape[1]]]))
