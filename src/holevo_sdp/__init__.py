@@ -11,6 +11,7 @@ from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
+from holevo_sdp.experiments.simulate import simulate
 from holevo_sdp.geometry.fisher import fisher_information
 from holevo_sdp.models.channels.channel import Channel
 from holevo_sdp.models.families.family import Family
@@ -37,5 +38,6 @@ __all__ = [
     "most_informative_bound",
     "nagaoka_hayashi_bound",
     "rld_bound",
+    "simulate",
     "sld_bound",
 ]

@@ -1,29 +1,38 @@
 """Every bound, side by side."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from holevo_sdp.bounds.bound import Bound
-from holevo_sdp.bounds.cramer_rao import rld, sld
-from holevo_sdp.bounds.holevo import holevo
+from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.errors import ModelError
+from holevo_sdp.bounds.reduction import is_closed_form, is_pure, reductions
+from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.errors import ConvergenceError, TooLargeError
 from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest
+from holevo_sdp.solvers.most_informative import structured as most_informative
+from holevo_sdp.solvers.nagaoka_hayashi import structured as nagaoka_hayashi
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_IF_TIGHT = "none, unless it equals holevo"
-
-# Each bound, and the measurements that attain it.
-BOUNDS: dict[str, tuple[Callable[[Question], Bound], str]] = {
-    "sld": (sld, _IF_TIGHT),
-    "rld": (rld, _IF_TIGHT),
-    "holevo": (holevo, "joint, on many copies"),
+_ATTAINED_BY = {
+    "sld": "none, unless it equals holevo",
+    "rld": "none, unless it equals holevo",
+    "holevo": "joint, on many copies",
+    "gill_massar": "none claimed above dimension 2",
+    "nagaoka_hayashi": "none, unless it equals most_informative",
+    "most_informative": "one copy at a time",
 }
+
+_SECONDS = {"nagaoka_hayashi": nagaoka_hayashi.seconds, "most_informative": most_informative.seconds}
+
+# A bound that was not asked for by name is left out if it would take more seconds than this.
+_PATIENCE = 30
 
 
 def compare(
@@ -33,28 +42,54 @@ def compare(
     interest: Interest = None,
     jacobian: Any = None,
     bounds: str | Iterable[str] | None = None,
+    solver: SolverName = "auto",
 ) -> "pd.DataFrame":
-    """A table with a row for each of `bounds` ("sld", "rld", "holevo"; by default all).
+    """A table with a row for each of `bounds`. The state is diagonalised once.
 
-    The columns are `value`, `lower`, `upper`, `measurement` (the kind that attains the bound) and `note`.
-    For a batch, the index has a further level for each batch axis. The other arguments are those of
-    `holevo_bound`.
+    The names are "sld", "rld", "holevo", "gill_massar", "nagaoka_hayashi" and "most_informative". By default it has all
+    that the model defines, but one that would take minutes is left out: its row holds NaN, and says why.
+
+    The columns are `value`, `lower`, `upper`, `measurement` (the kind that attains the bound) and `note`. For a batch,
+    the index has a further level for each batch axis. The other arguments are those of `holevo_bound`.
     """
     import pandas as pd
 
-    names = list(BOUNDS) if bounds is None else [bounds] if isinstance(bounds, str) else list(bounds)
-    if not names or not set(names) <= set(BOUNDS) or len(set(names)) < len(names):
-        raise ModelError(f"bounds is {names}, but must list some of {list(BOUNDS)}, each once.")
+    check_settings(solver)
+    defined = list(BOUNDS) if isinstance(model, Model) else ["sld", "rld", "holevo"]
+    names = defined if bounds is None else bound_names(bounds)
     question = Question.pose(model, weight, interest, jacobian)
-    results = [BOUNDS[name][0](question) for name in names]
+    results = [_unasked(name, question, solver) if bounds is None else BOUNDS[name](question, solver) for name in names]
 
     def column(attribute: str) -> Any:
-        return np.ravel([getattr(result, attribute) for result in results])
+        return np.ravel([np.broadcast_to(getattr(result, attribute), model.batch_shape) for result in results])
 
     index = pd.Index(names, name="bound")
     if batch := model.batch_shape:
         levels = [f"axis {axis}" for axis in range(len(batch))]
         index = pd.MultiIndex.from_product([names, *map(range, batch)], names=["bound", *levels])
-    measurements = np.repeat([BOUNDS[name][1] for name in names], len(index) // len(names))
+    attained = _ATTAINED_BY.copy()
+    if isinstance(model, Model) and model.dimension == 2:
+        attained["gill_massar"] = attained["nagaoka_hayashi"] = attained["most_informative"]
+    measurements = np.repeat([attained[name] for name in names], len(index) // len(names))
     numbers = {attribute: column(attribute) for attribute in ("value", "lower", "upper")}
     return pd.DataFrame(numbers | {"measurement": measurements, "note": column("note")}, index=index)
+
+
+def _unasked(name: str, question: Question, solver: SolverName) -> Bound:
+    try:
+        if (seconds := _seconds(name, question)) <= _PATIENCE:
+            return BOUNDS[name](question, solver)
+        reason = f"it would take about {float(f'{seconds:.1g}'):,.0f} s. Name it in `bounds` to compute it."
+    except TooLargeError as error:
+        reason = str(error)
+    except ConvergenceError as error:
+        wide: Bound = error.bound
+        return wide
+    return Bound(name, np.nan, np.nan, "", f"Left out: {reason}")
+
+
+def _seconds(name: str, question: Question) -> float:
+    system = question.model.state.eigensystem() if name in _SECONDS else None
+    if system is None or is_closed_form(question) or is_pure(system) or not question.posed.any():
+        return 0
+    return _SECONDS[name](next(reductions(question, system, name)).problem) * int(question.posed.sum())

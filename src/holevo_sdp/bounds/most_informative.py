@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from holevo_sdp.arrays import Array
-from holevo_sdp.bounds import nagaoka_hayashi
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.gill_massar import qubit_cost
 from holevo_sdp.bounds.holevo import holevo_solution
@@ -17,21 +15,18 @@ from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.realisation import Design, needs_spare_shots, realise
 from holevo_sdp.bounds.reduction import Reduction, is_closed_form, is_pure, principal_axes, reductions
 from holevo_sdp.bounds.settings import SolverName, check_settings
-from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.inputs import as_between
 from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import Block, Problem
-from holevo_sdp.solvers.most_informative import exact, search
-from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes, direct_sum, projectors
-from holevo_sdp.solvers.nagaoka_hayashi.structured import Work
+from holevo_sdp.solvers.most_informative import exact, structured
+from holevo_sdp.solvers.most_informative.povm import Outcomes, direct_sum, projectors
+from holevo_sdp.solvers.most_informative.structured import Solution
 
 _NAME = "Most informative"
-
-# The most levels that the search takes: those of the support, and of the part of the kernel that matters.
-MAX_LEVELS = 128
 
 
 def most_informative_bound(
@@ -61,8 +56,7 @@ def most_informative_bound(
 
 def most_informative(question: Question, solver: SolverName = "auto", tol: float = 1e-6, effort: float = 1) -> Bound:
     check_settings(solver, tol)
-    if not (isinstance(effort, Real) and 0 < effort < np.inf):
-        raise ModelError(f"effort is {effort!r}, but must be a positive number.")
+    as_between(effort, "effort", 0, np.inf)
     system = question.model.state.eigensystem()
     if system is None:
         bound = question.answer(_NAME, "closed form", question.sld_cost, question.sld_cost)
@@ -90,45 +84,12 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
     return replace(bound, build_measurement=build)
 
 
-def levels_of(problem: Problem) -> int:
-    levels = sum(block.size for block in problem.blocks)
-    if levels > MAX_LEVELS:
-        raise TooLargeError(
-            f"The search for a measurement would run over {levels} levels; the limit is {MAX_LEVELS}. "
-            "nagaoka_hayashi_bound and holevo_bound are lower bounds on this one."
-        )
-    return levels
+def _solve(problem: Problem, lower: float, solver: SolverName, tol: float, effort: float) -> Solution:
+    if solver == "auto":
+        return structured.solve(problem, lower, tol, effort)
+    from holevo_sdp.solvers.most_informative import programme  # it imports cvxpy, which takes half a second
 
-
-def _solve(
-    problem: Problem, lower: float, solver: SolverName, tol: float, effort: float
-) -> tuple[str, float, Outcomes]:
-    """The method, a lower value of at least the known `lower`, and the measurement."""
-    levels_of(problem)
-    levels = Levels.of(problem)
-    outcomes = search.commuting(levels)
-    if solver != "auto":
-        from holevo_sdp.solvers.most_informative import programme  # it imports cvxpy, which takes half a second
-
-        lower = nagaoka_hayashi.solve(problem, solver, tol / 4).lower
-        if outcomes.cost > lower * (1 + tol):
-            _, outcomes = search.solve(levels, lower, tol, effort, prove=False)
-        if outcomes.cost > lower * (1 + tol):
-            lower = max(lower, programme.solve(levels, tol, solver))
-        return solver, lower, outcomes
-    if outcomes.cost <= lower * (1 + tol / 100):
-        return "commuting observables", lower, outcomes
-
-    def relaxed() -> float:
-        affordable = problem.count * levels.size < 512 and Work.of(problem).seconds < 20 * effort
-        return nagaoka_hayashi.solve(problem, solver, tol / 10).lower if affordable else 0
-
-    # Low rank and symmetry leave a continuum of optimal outcomes, where branch and bound stalls and this is tight.
-    first = not levels.weights.all() or len(problem.blocks) > 1 or problem.count > 4
-    proved, outcomes = search.solve(levels, known := max(lower, relaxed()) if first else lower, tol, effort)
-    if not first and outcomes.cost > proved * (1 + tol):
-        known = relaxed()
-    return f"search and {'branch and bound' if proved > known else 'Nagaoka-Hayashi'}", max(proved, known), outcomes
+    return programme.solve(problem, tol, effort, solver)
 
 
 def _design(reduction: Reduction, outcomes: Outcomes) -> Design:

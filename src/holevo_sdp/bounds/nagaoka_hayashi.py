@@ -56,7 +56,7 @@ def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float 
     lower, upper = np.tile(question.sld_cost, (2, 1))
     methods, solutions = ["closed form"] * len(lower), []
     for reduction in reductions(question, system, _NAME):
-        bracket, point = solve(reduction.problem, solver, tol), reduction.point
+        bracket, point = _solve(reduction.problem, solver, tol), reduction.point
         lower[point], upper[point] = reduction.scale * bracket.lower, reduction.scale * bracket.upper
         methods[point] = bracket.method
         solutions.append((reduction, bracket.observables))
@@ -65,7 +65,7 @@ def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float 
     )
 
 
-def solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
+def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
     if solver == "auto":
         return structured.solve(problem, tol)
     from holevo_sdp.solvers.nagaoka_hayashi import programme  # it imports cvxpy, which takes half a second

@@ -1,15 +1,14 @@
 """The choices that every optimised bound offers."""
 
-from numbers import Real
 from typing import Literal, get_args
 
 from holevo_sdp.errors import ModelError
+from holevo_sdp.models.inputs import as_between
 
 SolverName = Literal["auto", "clarabel", "scs"]
 
 
-def check_settings(solver: str, tol: float) -> None:
+def check_settings(solver: str, tol: float = 0.5) -> None:
     if solver not in get_args(SolverName):
         raise ModelError(f"solver is {solver!r}, but must be one of {list(get_args(SolverName))}.")
-    if not (isinstance(tol, Real) and 0 < tol < 1):
-        raise ModelError(f"tol is {tol!r}, but must be a relative width between 0 and 1.")
+    as_between(tol, "tol", 0, 1)

@@ -133,6 +133,12 @@ def as_count(value: Any, label: str, least: int = 1) -> int:
     return int(float(value))
 
 
+def as_between(value: Any, label: str, low: float, high: float) -> float:
+    if not (isinstance(value, Real) and low < float(value) < high):
+        raise ModelError(f"{label} is {value!r}, but must be a number between {low:g} and {high:g}.")
+    return float(value)
+
+
 def _one_derivative(value: Any, label: str, shape: tuple[int, ...], axes: int) -> Numbers:
     array, epsilon = as_numbers(value, label)
     array = _without_column_axis(array, shape[-axes:])

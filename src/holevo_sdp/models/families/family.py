@@ -98,7 +98,7 @@ class Family:
         return self.model(points, self.states(points), columns[0].shape)
 
     def point(self, /, *values: Any, **named: Any) -> Point:
-        """Every argument of the function by name. This and the next two methods are the internal steps of `at`."""
+        """Every argument of the function by name. This and the methods below are the internal steps of `at`."""
         # Values beyond the parameters are unambiguous only where the parameters come first.
         leading = self._arguments[: len(self.parameters)] == self.parameters
         order = self._arguments if leading else self.parameters
@@ -113,16 +113,29 @@ class Family:
             raise ModelError(f"No value for {missing}. Give each by name, or a default in the function.")
         return point
 
+    def point_from(self, given: Any) -> Point:
+        """From a dict of arguments, or the parameters' values in their order."""
+        return self.point(**given) if isinstance(given, Mapping) else self.point(*np.atleast_1d(given).tolist())
+
+    def state(self, point: Point) -> Array:
+        """The function's value as one array of its own."""
+        value = self._output.read(self.function(**point)).copy()
+        if value.dtype.kind not in "biufc":
+            raise ModelError(f"The function must return numbers, but returns {value.dtype.name}.")
+        return value
+
     def states(self, points: list[Point]) -> Array:
-        """The function's values, stacked."""
-        first = self._output.read(self.function(**points[0])).copy()
-        if first.dtype.kind not in "biufc":
-            raise ModelError(f"The function must return numbers, but returns {first.dtype.name}.")
+        first = self.state(points[0])
         require_size("The derivatives", (len(points), len(self.parameters), *first.shape), "Use sweep.")
-        values = [first] + [self._output.read(self.function(**point)).copy() for point in points[1:]]
+        values = [first, *map(self.state, points[1:])]
         if len(shapes := {value.shape for value in values}) > 1:
             raise ModelError(f"The function returns the shapes {sorted(shapes)}, but a batch needs one. Use sweep.")
         return np.array(values)
+
+    def check(self, states: Array) -> BaseModel:
+        """Raise unless these are states, with the allowance for a solver's noise. The model has no derivative."""
+        values, quiet = states[0] if len(states) == 1 else states, np.full((len(states), 1), self._atol or 0.0)
+        return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, Noise(quiet[:, 0], quiet))
 
     def model(self, points: list[Point], states: Array, batch: tuple[int, ...]) -> BaseModel:
         """The model of `states`, at these points of a flattened `batch`."""
@@ -152,7 +165,7 @@ class Family:
         if (doubtful := (roughness > TRUSTED) | (shares > 10 * TRUSTED)).any():
             line = int(doubtful.argmax())
             point, index = divmod(line, len(self.parameters))
-            self._output.model(states[point], np.zeros((1, *states.shape[1:])), states.ndim - 1)
+            self.check(states[point, None])
             error = np.fmax(roughness[line], shares[line])
             raise self._no_derivative(points[point], self.parameters[index], error) from sampler.failure
         slopes = sampler.slopes(rows * visible[:, None])
@@ -191,3 +204,9 @@ class Family:
     def __repr__(self) -> str:
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return f"Family({name}, parameters={self.parameters}, settings={self.settings})"
+
+
+def require_family(family: object) -> Family:
+    if not isinstance(family, Family):
+        raise ModelError(f"Expected a Family, but got {type(family).__name__}. Wrap the function: Family(f).")
+    return family

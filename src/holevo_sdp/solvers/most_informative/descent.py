@@ -7,6 +7,7 @@ With nuisance parameters the best F can be singular. A proximal term in a smooth
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from holevo_sdp.arrays import Array, adjoint, hermitian_part, real_view, squared_norm
@@ -60,22 +61,20 @@ def _leg(levels: Levels, start: Point, centre: Array) -> tuple[Point, int]:
     pencil = Pencil(levels, start.multipliers, start.prices, pad=1e-2)
     basis, inverse = pencil.basis, adjoint(pencil.basis)
     scales = (1 + np.outer(start.squares, pencil.weights)) ** -0.5
+    upper = np.tri(levels.size).T - np.eye(levels.size) / 2
 
     def rows(coordinates: Array) -> Array:
         unscaled: Array = (coordinates.view(complex).reshape(scales.shape) * scales) @ inverse
         return unscaled
 
     def objective(coordinates: Array) -> tuple[float, Array]:
-        """Of V = Z (Z^H Z)^(-1/2), in the eigenbasis of Z^H Z."""
+        """Of the `isometry` V = Z R^-1, where R^H R = Z^H Z."""
         free = rows(coordinates)
-        squares, axes = np.linalg.eigh(adjoint(free) @ free)
-        sizes, back = np.sqrt(np.maximum(squares, 1e-30)), adjoint(axes)
-        turned = free @ axes / sizes
-        point = evaluate(levels, turned @ back, centre)
-        gradient = point.gradient @ axes / sizes
-        stress = adjoint(turned) @ gradient
-        stress = (stress + adjoint(stress)) * (sizes[:, None] / (sizes[:, None] + sizes))
-        return point.cost, real_view((gradient - turned @ stress) @ (back @ basis) * (2 * scales)).ravel()
+        undo = lapack.ztrtri(lapack.zpotrf(adjoint(free) @ free)[0])[0]
+        point = evaluate(levels, free @ undo, centre)
+        stress = adjoint(point.bras) @ point.gradient * upper
+        gradient = point.gradient - point.bras @ (stress + adjoint(stress))
+        return point.cost, real_view(gradient @ (adjoint(undo) @ basis) * (2 * scales)).ravel()
 
     origin = real_view(np.linalg.solve(inverse.T, start.bras.T).T / scales).ravel()
     options: Any = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 1e-16, "gtol": 1e-11}

@@ -3,8 +3,7 @@
 A measurement is an isometry V (M, n), whose row m is the bra of effect m.
 """
 
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -13,8 +12,8 @@ from scipy.optimize import nnls
 from holevo_sdp.arrays import Array, adjoint, flatten, real_view, squared_norm
 from holevo_sdp.solvers.blocks import Problem
 
-# Outcomes are priced as if every level had at least this weight, so that no estimate magnifies the rounding of rho.
-_LEAST_WEIGHT = 1e-14
+# Outcomes are priced as if the kernel had this weight, so that no estimate magnifies the rounding of rho.
+_KERNEL_WEIGHT = 1e-14
 
 
 class Outcomes(NamedTuple):
@@ -26,21 +25,20 @@ class Outcomes(NamedTuple):
 
 
 class Levels:
-    """All blocks as one matrix: `weights` (n,) of rho, whitened `derivatives` (p, n, n) and `target` G (K, p)."""
+    """All blocks as one matrix: descending `weights` (n,) of rho, `derivatives` (p, n, n) and `target` G (K, p)."""
 
-    def __init__(self, weights: Array, derivatives: Array, target: Array) -> None:
-        self.weights, self.derivatives, self.target = weights, derivatives, target
-        self.count, self.size = len(target), len(weights)
-
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
+    def __init__(self, problem: Problem) -> None:
         weights = np.concatenate([np.pad(block.roots**2, (0, block.size - block.rank)) for block in problem.blocks])
-        slds = direct_sum([block.operators(block.scores) for block in problem.blocks])
-        return cls(weights, slds * (weights[:, None] + weights) / 2, problem.target)
+        self._order = order = np.argsort(-weights, kind="stable")
+        self.weights, self.target, self.count, self.size = weights[order], problem.target, problem.count, len(order)
+        self.priced_weights = np.where(self.weights, self.weights, _KERNEL_WEIGHT)
+        slds = direct_sum([block.operators(block.scores) for block in problem.blocks]).take(order, 1).take(order, 2)
+        self.observables = np.tensordot(self.target, slds, 1)
+        self.derivatives = slds * (self.weights[:, None] + self.weights) / 2
 
-    @cached_property
-    def priced_weights(self) -> Array:
-        return np.where(self.weights, self.weights, _LEAST_WEIGHT)
+    def in_blocks(self, outcomes: Outcomes) -> Outcomes:
+        """With the levels back in the order of the problem's blocks."""
+        return outcomes._replace(bras=outcomes.bras.take(np.argsort(self._order), 1))
 
     def statistics(self, bras: Array) -> tuple[Array, Array, Array]:
         """The probabilities (M,), their derivatives (p, M), and V D_j (p, M, n)."""
@@ -83,10 +81,13 @@ def projectors(bras: Array) -> Array:
 
 
 def isometry(rows: Array) -> Array:
-    """The nearest one."""
-    left, _, right = np.linalg.svd(rows, full_matrices=False)
-    nearest: Array = left @ right
-    return nearest
+    """Gram-Schmidt on the columns, so that a level is only ever mixed with heavier ones.
+
+    An outcome with a large estimate must stay almost clear of the heavy levels. The nearest isometry would spoil that.
+    """
+    columns, triangle = np.linalg.qr(rows)
+    unflipped: Array = columns * np.copysign(1, triangle.diagonal().real)
+    return unflipped
 
 
 def merged(bras: Array) -> Array:

@@ -10,21 +10,35 @@ from itertools import combinations_with_replacement, product
 import cvxpy as cp
 import numpy as np
 
-from holevo_sdp.arrays import flatten, from_spectrum, reciprocal
+from holevo_sdp.arrays import flatten, from_spectrum
 from holevo_sdp.solvers import conic
+from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.most_informative import search
 from holevo_sdp.solvers.most_informative.certificate import lower_value
 from holevo_sdp.solvers.most_informative.povm import Levels
+from holevo_sdp.solvers.most_informative.structured import Solution, require_levels
+from holevo_sdp.solvers.nagaoka_hayashi import programme as nagaoka_hayashi
 
 
-def solve(levels: Levels, tol: float, solver: str) -> float:
+def solve(problem: Problem, tol: float, effort: float, solver: str) -> Solution:
+    """The measurement comes from the search, and the lower value from the two SDPs alone."""
+    require_levels(problem)
+    lower, levels = nagaoka_hayashi.solve(problem, tol / 4, solver).lower, Levels(problem)
+    if (outcomes := search.commuting(levels)).cost > lower * (1 + tol):
+        _, outcomes = search.solve(levels, lower, tol, effort, prove=False)
+    if outcomes.cost > lower * (1 + tol):
+        lower = max(lower, next_level(levels, tol, solver))
+    return Solution(solver, lower, levels.in_blocks(outcomes))
+
+
+def next_level(levels: Levels, tol: float, solver: str) -> float:
     """A lower value, or 0 where this level proves nothing: if rho is singular or the programme too large."""
     count, n, weights = levels.count, levels.size, levels.weights
     monomials = list(combinations_with_replacement(range(count + 1), 2))
     if not weights.all() or 2 * n * len(monomials) > conic.SOLVERS[solver].largest_cone:
         return 0
     # Each level is measured in the size that P has there at the SLD point.
-    slds = np.tensordot(levels.target, levels.derivatives, 1) * 2 * reciprocal(weights[:, None] + weights)
-    units = weights + (np.abs(slds) ** 2 @ weights).sum(0)
+    units = weights + (np.abs(levels.observables) ** 2 @ weights).sum(0)
     derivatives = flatten(levels.derivatives / np.sqrt(np.outer(units, units)))
 
     a, T, Q = cp.Variable(levels.target.shape), conic.hermitian(n), conic.hermitian(n * len(monomials))

@@ -1,4 +1,4 @@
-"""The default route: descend, add the outcomes that the dual point says are missing, and repeat.
+"""The search: descend, add the outcomes that the dual point says are missing, and repeat.
 
 Restarts are no substitute for those outcomes: at dimension 16 a single descent almost never finds the optimum.
 """
@@ -30,9 +30,7 @@ class Hope(NamedTuple):
 
 def commuting(levels: Levels) -> Outcomes:
     """The eigenbasis of a generic sum of the SLD observables, which is optimal if they commute."""
-    sums = levels.weights[:, None] + levels.weights
-    mixture = np.sqrt(np.arange(2, 2 + levels.count)) @ (levels.target / norm(levels.target)[:, None])
-    observable = np.tensordot(mixture, levels.derivatives, 1) / np.where(sums, sums, 1)
+    observable = np.tensordot(np.sqrt(np.arange(2, 2 + levels.count)) / norm(levels.target), levels.observables, 1)
     return levels.outcomes(adjoint(np.linalg.eigh(observable).eigenvectors))
 
 
@@ -51,8 +49,10 @@ def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool =
         best = min(best, _informative(levels, point.bras, spare), key=lambda outcomes: outcomes.cost)
         if lower >= (goal := best.cost / (1 + 0.9 * tol)):
             break
-        missing = []
+        missing: list[Array] = []
         for pencil in _pencils(levels, point, tol):
+            if missing and pencil.value < (hope.promise if hope else lower):
+                break
             found, ratios = pencil.climb(5 * levels.count * size, rng)
             missing.append(found[np.argsort(-ratios)[: np.count_nonzero(ratios > 1 + tol / 4)]])
             if (promise := pencil.value / max(ratios.max(), 1)) > (hope.promise if hope else lower):

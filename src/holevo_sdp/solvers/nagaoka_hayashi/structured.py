@@ -4,7 +4,7 @@ Splitting alone is not enough. It has a slow tail, above all where eigenvalues a
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.progress import tracked
@@ -20,14 +20,14 @@ MAX_ORDER, _MAX_NEWTON_ENTRIES = 1024, 2**27
 _USUAL_STEPS, _MOST_STEPS = 300, 5000
 
 
-class Work(NamedTuple):
+class _Work(NamedTuple):
     """Rough seconds on one core, for a whole `interior` solve and for one splitting `step`."""
 
     interior: float
     step: float
 
     @classmethod
-    def of(cls, problem: Problem) -> "Work":
+    def of(cls, problem: Problem) -> Self:
         sizes = [unknowns(problem.count, block.rank) for block in problem.blocks]
         orders = [problem.count * block.rank + block.size for block in problem.blocks]
         if (order := math.hypot(*orders)) > MAX_ORDER:
@@ -39,14 +39,16 @@ class Work(NamedTuple):
         fits = sum(size**2 for size in sizes) <= _MAX_NEWTON_ENTRIES
         return cls(interior if fits else math.inf, sum(1e-4 + 1e-7 * n**2 + 5e-10 * n**3 for n in orders))
 
-    @property
-    def seconds(self) -> float:
-        return min(self.interior, 3 * _USUAL_STEPS * self.step)
+
+def seconds(problem: Problem) -> float:
+    """A rough time on one core."""
+    work = _Work.of(problem)
+    return min(work.interior, 3 * _USUAL_STEPS * len(problem.blocks) * work.step)
 
 
 def solve(problem: Problem, tol: float) -> Bracket:
     """A bracket of relative width `tol`, or the narrowest that was found."""
-    work = Work.of(problem)
+    work = _Work.of(problem)
     bracket = Bracket.around_sld(problem)
     if bracket.gap > tol and work.interior > _USUAL_STEPS * len(problem.blocks) * work.step:
         bracket.method = "splitting"

@@ -1,0 +1,122 @@
+"""Simulated experiments, which show whether a bound is reached, and from how many shots."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, pieces, read_only, squared_norm
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.cramer_rao import sld_bound
+from holevo_sdp.bounds.measured import measurement_bound
+from holevo_sdp.bounds.most_informative import most_informative_bound
+from holevo_sdp.errors import ModelError
+from holevo_sdp.experiments.likelihood import Data, maximise, points_at, statistics
+from holevo_sdp.geometry.target import make_target
+from holevo_sdp.models.families.family import Family, require_family
+from holevo_sdp.models.inputs import as_between, as_count
+from holevo_sdp.models.model import require_matrices
+from holevo_sdp.models.names import Interest
+from holevo_sdp.models.povm import Povm
+from holevo_sdp.progress import tracked
+from holevo_sdp.solvers.most_informative.povm import isometry
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """What `simulate` found.
+
+    Attributes:
+        error: shots x the weighted mean square error, to be compared with `bound`.
+        standard_error: that of `error`, from the spread over the trials.
+        bound: the limit for many shots: the given measurement's bound, or else the most informative one.
+        estimates: (trials, K), the wanted parameters as each trial estimated them.
+    """
+
+    error: float
+    standard_error: float
+    bound: Bound
+    estimates: Array = field(repr=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"Simulation(error={self.error:.4g} +- {self.standard_error:.2g}, bound={self.bound.upper:.4g}, "
+            f"trials={len(self.estimates)})"
+        )
+
+
+def simulate(
+    family: Family,
+    truth: Any,
+    shots: int,
+    weight: Any = None,
+    *,
+    interest: Interest = None,
+    povm: Any = None,
+    trials: int = 10_000,
+    seed: Any = 0,
+    rough_share: float | None = None,
+) -> Simulation:
+    """Repeat an experiment of `shots` single-copy measurements, and estimate by maximum likelihood.
+
+    With a `povm`, every shot uses it. Without one the scheme has two steps: a share of the shots goes to a fixed,
+    nearly uniform measurement, and the rest to the most informative one at the estimate from those. The final estimate
+    uses all shots. A classical family without a `povm` has its outcomes counted.
+
+    The likelihood is climbed from the truth, so aliases such as a phase shifted by 2 pi do not count as errors.
+
+    Args:
+        truth: the parameters' values, in order or as a dict that may hold settings too.
+        weight, interest: as for `holevo_bound`.
+        trials: the repetitions. The relative standard error is at most about sqrt(2 / trials).
+        seed: for `numpy.random.default_rng`.
+        rough_share: the first step's share of the shots; by default 3 shots^(-1/3), and at most a half.
+    """
+    shots, trials, family = as_count(shots, "shots", 2), as_count(trials, "trials", 2), require_family(family)
+    origin = family.point_from(truth)
+    model = require_matrices(family.at(**origin))
+    if model.batch_shape:
+        raise ModelError(f"truth is a batch of shape {model.batch_shape}, but must be one point.")
+    share = min(3 * shots ** (-1 / 3), 0.5) if rough_share is None else as_between(rough_share, "rough_share", 0, 1)
+
+    rng, count = np.random.default_rng(seed), len(model.names)
+    is_adaptive = povm is None and model.state.eigensystem() is not None
+    first = _uniform_povm(model.dimension, count) if is_adaptive else None if povm is None else model.read_povm(povm)
+    if povm is not None:
+        bound = measurement_bound(model, povm, weight, interest=interest)
+    else:
+        bound = (most_informative_bound if is_adaptive else sld_bound)(model, weight, interest=interest)
+    if np.isinf(bound.value):
+        raise ModelError(f"No number of shots would help. {bound.note}")
+
+    def drawn(povm: Povm | None, number: int, repeats: int) -> Data:
+        chances = statistics(model, povm, np.arange(repeats))[0]
+        return Data(povm, rng.multinomial(number, chances / chances.sum(1, keepdims=True), size=repeats))
+
+    def estimated(repeats: int) -> Array:
+        rough_shots = min(max(round(share * shots), 1), shots - 1) if is_adaptive else shots
+        stages = [drawn(first, rough_shots, repeats)]
+        estimates, inside = maximise(family, origin, np.tile(true_values, (repeats, 1)), stages)
+        if is_adaptive:
+            points = points_at(family, origin, inside)
+            guesses = family.model(points, family.states(points), (repeats,))
+            best = most_informative_bound(guesses, weight, interest=interest, tol=1e-3).measurement
+            assert best is not None
+            stages.append(drawn(Povm(best.effects), shots - rough_shots, repeats))
+            estimates, _ = maximise(family, origin, inside, stages)
+        return estimates
+
+    true_values = np.array([origin[name] for name in family.parameters], float)
+    width = model.dimension * (model.dimension**2 if first is not None else 1) * count
+    sizes = [len(range(trials)[part]) for part in pieces(trials, max(width // 8, 256))]
+    estimates = np.concatenate([estimated(size) for size in tracked(sizes, "Simulation", "batch")])
+    target = make_target(model.names, (), weight, interest, None)
+    errors = shots * squared_norm((estimates - true_values) @ target.matrix[0].T)
+    wanted = read_only(estimates @ target.jacobian[0].T)
+    return Simulation(float(errors.mean()), float(errors.std(ddof=1)) / trials**0.5, bound, wanted)
+
+
+def _uniform_povm(dimension: int, parameters: int) -> Povm:
+    """Enough random directions to see every parameter about equally well. They are the same in every run."""
+    count = max(64, 8 * dimension, 8 * parameters)
+    return Povm(isometry(np.random.default_rng(0).normal(size=(count, 2 * dimension)).view(complex)))
