@@ -7,6 +7,7 @@ from benchmarks import peer
 from benchmarks.measure import duration, peak_bytes, show, timed, total, versus
 from tests import states
 
+SOLVERS = ("auto", "clarabel", "scs")
 MODELS = {
     "full rank": lambda rng, n: states.wishart(rng, n, 3),
     "rank 2": lambda rng, n: states.from_factor(*states.factor(rng, n, 2, 3)),
@@ -24,15 +25,21 @@ def theirs(rho, drho):
 
 def sample(kind, dimension, count=5):
     rng = np.random.default_rng(dimension)
-    return [MODELS[kind](rng, dimension) for _ in range(count)]
+    return [with_unit_derivatives(*MODELS[kind](rng, dimension)) for _ in range(count)]
 
 
-def routes(ours, theirs, dimensions, solvers=("auto", "clarabel", "scs")):
+def with_unit_derivatives(rho, drho):
+    """The peer's accuracy and time depend on the units of the parameters. In these it is most accurate."""
+    return rho, drho / np.linalg.norm(drho, axis=(1, 2), keepdims=True)
+
+
+def routes(ours, theirs, dimensions, solvers=lambda _: SOLVERS, kinds=MODELS):
     """Each route's mean time, and its worst relative distance from the far end of the default route's bracket."""
-    for kind in MODELS:
+    for kind in kinds:
         for dimension in dimensions:
             cases = sample(kind, dimension)
-            timings = {solver: total(ours, cases, solver=solver) for solver in solvers} | {"peer": total(theirs, cases)}
+            timings = {solver: total(ours, cases, solver=solver) for solver in solvers(dimension)}
+            timings["peer"] = total(theirs, cases)
             ends = np.array([[bound.lower, bound.upper] for bound in timings["auto"].result]).T
             row = {"model": kind, "n": dimension}
             for name, (seconds, results) in timings.items():

@@ -51,4 +51,7 @@ def versus(case, ours, reference, theirs):
 
 
 def show(title, rows):
-    print(f"\n### {title}\n\n{pd.DataFrame(list(rows)).to_markdown(index=False, disable_numparse=True)}", flush=True)
+    print(
+        f"\n### {title}\n\n{pd.DataFrame(list(rows)).fillna('').to_markdown(index=False, disable_numparse=True)}",
+        flush=True,
+    )

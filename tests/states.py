@@ -103,3 +103,30 @@ def holland_burnett(photons, transmission):
             [1j * n, ((n - lost) / transmission - lost / (1 - transmission)) / 2]
         )
     return a, da
+
+
+def single_copy_case(seed, largest=12):
+    """As `random_case`, with 2 to 5 wanted and spectra down to 1e-10."""
+    case = random_case(seed, largest, most=7, decades=(0.5, 2, 6, 10))
+    return case._replace(weight=case.weight[:5, :5], interest=case.interest[:5])
+
+
+def search_case(seed, largest=16):
+    """2 or 3 wanted; in turn with and without two nuisance parameters, and of full and of lower rank."""
+    rng = np.random.default_rng(seed)
+    dimension, wanted = rng.integers(3, largest + 1), rng.integers(2, 4)
+    count, rank = wanted + 2 * (seed % 2), dimension if seed % 4 < 2 else rng.integers(2, dimension)
+    rho, drho = wishart(rng, dimension, count) if seed % 8 < 2 else from_factor(*factor(rng, dimension, rank, count))
+    return Case(rho, drho, np.eye(wanted), list(range(wanted)))
+
+
+def povm(rng, dimension, outcomes):
+    """Random effects of rank 2."""
+    parts = np.linalg.qr(gaussian(rng, 2 * outcomes, dimension)).Q.reshape(outcomes, 2, dimension)
+    return parts.conj().mT @ parts
+
+
+def displaced_thermal(photons, levels):
+    lowering, weights = np.diag(np.sqrt(np.arange(1, levels)), 1), (photons / (photons + 1)) ** np.arange(levels)
+    rho, generators = np.diag(weights / weights.sum()), np.array([lowering + lowering.T, 1j * (lowering - lowering.T)])
+    return rho, 1j * (generators @ rho - rho @ generators) / 2**0.5

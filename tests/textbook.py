@@ -58,3 +58,36 @@ def covariance(rho, observables):
 
 def responses(drho, observables):
     return np.einsum("kab,jba->kj", observables, drho)
+
+
+def nagaoka_hayashi(rho, drho, weight, jacobian):
+    """The SDP over all Hermitian operators and second moments."""
+    n, count = len(rho), len(jacobian)
+    target = square_root(weight) @ jacobian
+    scale = np.linalg.norm(target @ np.linalg.pinv(drho.reshape(len(drho), -1).T))
+    z = cp.Variable(((count + 1) * n,) * 2, hermitian=True)
+    blocks = [[z[j * n : (j + 1) * n, k * n : (k + 1) * n] for k in range(count + 1)] for j in range(count + 1)]
+    constraints = [z >> 0, blocks[-1][-1] == np.eye(n)]
+    constraints += [blocks[j][k] == blocks[k][j] for j in range(count + 1) for k in range(j)]
+    for k, row in enumerate(target / scale):
+        constraints += [cp.real(cp.trace(d @ blocks[k][-1])) == value for d, value in zip(drho, row, strict=True)]
+    cost = sum(cp.real(cp.trace(rho @ blocks[k][k])) for k in range(count))
+    return solve(cp.Problem(cp.Minimize(cost), constraints)) * scale**2
+
+
+def nagaoka_function(rho, observables):
+    root, (x, y) = square_root(rho), observables
+    return np.trace(covariance(rho, observables)).real + np.linalg.norm(root @ (x @ y - y @ x) @ root, "nuc")
+
+
+def tensor_power(rho, drho, copies):
+    power, slopes = rho, drho
+    for _ in range(copies - 1):
+        slopes = np.array([np.kron(s, rho) + np.kron(power, d) for s, d in zip(slopes, drho, strict=True)])
+        power = np.kron(power, rho)
+    return power, slopes
+
+
+def classical_matrix(rho, drho, effects):
+    p, dp = responses([rho], effects).real[:, 0], responses(drho, effects).real
+    return dp.T / p @ dp

@@ -6,13 +6,17 @@ from holevo_sdp.bounds.compare import compare
 from holevo_sdp.bounds.cramer_rao import rld_bound, sld_bound
 from holevo_sdp.bounds.gill_massar import gill_massar_bound
 from holevo_sdp.bounds.holevo import holevo_bound
+from holevo_sdp.bounds.loss import information_loss
 from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
 from holevo_sdp.experiments.simulate import simulate
+from holevo_sdp.geometry.classification import classify
 from holevo_sdp.geometry.fisher import fisher_information
+from holevo_sdp.geometry.orthogonal import orthogonal_curve, orthogonalize
+from holevo_sdp.geometry.scores import scores
 from holevo_sdp.models.channels.channel import Channel
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.gaussian import GaussianModel
@@ -29,15 +33,20 @@ __all__ = [
     "ModelError",
     "TooLargeError",
     "analytic",
+    "classify",
     "compare",
     "examples",
     "fisher_information",
     "gill_massar_bound",
     "holevo_bound",
+    "information_loss",
     "measurement_bound",
     "most_informative_bound",
     "nagaoka_hayashi_bound",
+    "orthogonal_curve",
+    "orthogonalize",
     "rld_bound",
+    "scores",
     "simulate",
     "sld_bound",
 ]

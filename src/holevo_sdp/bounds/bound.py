@@ -94,7 +94,9 @@ class Bound:
             headline = f"{self.name} bound: {extent}, over a batch of shape {self.lower.shape}"
             details = [("bracket", f"relative gap at most {self.gap.max():.1e}")]
         else:
-            headline = f"{self.name} bound: {self.lower:.10g}" + f" to {self.upper:.10g}" * (self.gap > WIDEST_GAP)
+            headline = f"{self.name} bound: {self.lower:.10g}" + f" to {self.upper:.10g}" * (
+                self.gap > WIDEST_GAP and self.lower > 0
+            )
             bracket = f"[{self.lower:.12g}, {self.upper:.12g}], relative gap {self.gap:.1e}"
             details = [("bracket", bracket)] if math.isfinite(self.lower) else []
         details.append(("method", ", ".join(methods)))

@@ -8,13 +8,12 @@ from holevo_sdp.bounds.gill_massar import gill_massar
 from holevo_sdp.bounds.holevo import holevo
 from holevo_sdp.bounds.most_informative import most_informative
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi
-from holevo_sdp.bounds.question import Question
-from holevo_sdp.bounds.settings import SolverName
 from holevo_sdp.errors import ModelError
 
-BOUNDS: dict[str, Callable[[Question, SolverName], Bound]] = {
-    "sld": lambda question, _: sld(question),
-    "rld": lambda question, _: rld(question),
+# Each takes a `Question`, and then `solver` and `tol`, which a closed form has no use for.
+BOUNDS: dict[str, Callable[..., Bound]] = {
+    "sld": lambda question, solver=None, tol=None: sld(question),
+    "rld": lambda question, solver=None, tol=None: rld(question),
     "holevo": holevo,
     "gill_massar": gill_massar,
     "nagaoka_hayashi": nagaoka_hayashi,

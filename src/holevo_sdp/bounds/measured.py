@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.models.distribution import Distribution
 from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm
@@ -30,8 +30,11 @@ def measurement_bound(
 
 
 def _measurement(model: Model, povm: Povm, question: Question) -> Measurement:
-    distribution = question.model.state
-    assert isinstance(distribution, Distribution)
-    estimates = distribution.values(*question.solution(question.target.jacobian)).mT
+    return Measurement.on(model, povm.effects(), classical_estimates(question))
+
+
+def classical_estimates(question: Question) -> Array:
+    """(B, M, K): the best estimator from the outcomes of a classical model."""
+    estimates = question.model.state.operators(*question.solution(question.target.jacobian))[..., 0].mT
     estimates[question.undetermined.any(1)] = np.nan
-    return Measurement.on(model, povm.effects(), estimates)
+    return estimates

@@ -10,6 +10,7 @@ from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.gill_massar import qubit_cost
 from holevo_sdp.bounds.holevo import holevo_solution
+from holevo_sdp.bounds.measured import classical_estimates
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.realisation import Design, needs_spare_shots, realise
@@ -117,6 +118,6 @@ def _construct(question: Question, system: Eigensystem, pure_optimum: Array | No
 def _read_the_outcomes(question: Question) -> Measurement:
     model = require_matrices(question.model)
     model.require_dense("The effects", model.dimension)
-    observables = question.observables().real.diagonal(axis1=-2, axis2=-1)
-    estimates = observables.reshape(-1, *observables.shape[-2:]).mT
-    return Measurement.on(model, projectors(np.eye(model.dimension, dtype=complex))[None], estimates)
+    return Measurement.on(
+        model, projectors(np.eye(model.dimension, dtype=complex))[None], classical_estimates(question)
+    )

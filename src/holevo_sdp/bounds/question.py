@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, read_only, real_view, squared_norm, triangular_factor
+from holevo_sdp.arrays import Array, adjoint, flatten, real_view, squared_norm, triangular_factor
 from holevo_sdp.bounds.bound import WIDEST_GAP, Bound
 from holevo_sdp.errors import ConvergenceError
 from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
@@ -79,7 +79,7 @@ class Question(NamedTuple):
 
         methods = np.full(len(lower), method, object)
         observables = observables if isinstance(self.model, Model) else None
-        bound = Bound(name, *map(self._shaped, (lower, upper, methods, notes)), build_observables=observables)
+        bound = Bound(name, *map(self.model.reported, (lower, upper, methods, notes)), build_observables=observables)
         if not (gaps <= widest).all():
             worst = short[gaps.argmax()]
             raise ConvergenceError(
@@ -117,7 +117,8 @@ class Question(NamedTuple):
         return amplitudes.view(modes.entries.dtype), missing @ singular.mT @ singular @ modes.kernel.blocks
 
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        return self.model.state.operators(amplitudes, kernel_blocks).astype(complex, copy=False)
+        operators = self.model.state.operators(amplitudes, kernel_blocks).astype(complex, copy=False)
+        return operators * np.eye(operators.shape[-2]) if operators.shape[-1] == 1 else operators
 
     def responses(self, operators: Array) -> Array:
         """tr(D_j X_k), (B, K, p)."""
@@ -136,7 +137,3 @@ class Question(NamedTuple):
             f"The state does not determine {lost}: some change of the parameters alters that, and leaves "
             "the state the same to first order."
         )
-
-    def _shaped(self, values: Array) -> Any:
-        batch = self.model.batch_shape
-        return read_only(values.reshape(batch)) if batch else values.item()

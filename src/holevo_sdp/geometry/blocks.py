@@ -1,5 +1,6 @@
 """One point of a model as blocks of matrices, for the bounds that single-copy measurements obey."""
 
+import math
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from holevo_sdp.geometry.symmetry import Irrep, diagrams, patterns
 from holevo_sdp.models.eigenpairs import pair_operators
 from holevo_sdp.models.modes import Eigensystem
 
-# The most levels that the blocks of several copies may have together.
-MAX_LEVELS = 20_000
+# The most levels that one block of several copies may have, and all of them together.
+_MAX_BLOCK, _MAX_LEVELS = 1024, 4096
 
 # Roots of eigenvalues are kept above this, so that their squares and ratios stay finite.
 _LEAST_ROOT = 1e-140
@@ -63,15 +64,18 @@ class BlockForm:
     def _of_copies(self) -> list[Block]:
         roots, rows, _ = self._single
         rank, levels, copies = len(roots), rows.shape[-1], self._system.copies
-        room = MAX_LEVELS
+        refusal = TooLargeError(
+            f"{copies} copies of this state have a block of over {_MAX_BLOCK} levels, or over {_MAX_LEVELS} in all. "
+            "Take fewer; holevo_bound is the limit of many."
+        )
+        if math.comb(copies + rank - 1, rank - 1) > _MAX_BLOCK:  # the symmetric block, counted without listing it
+            raise refusal
+        room = _MAX_LEVELS
         for diagram in diagrams(copies, rank):
             # The SLDs move one copy at a time, so no more than one is ever in the kernel.
-            basis = list(islice(patterns(diagram + (0,) * (levels - rank), rank, copies - 1), 1025))
-            if len(basis) > 1024 or (room := room - len(basis)) < 0:
-                raise TooLargeError(
-                    f"{copies} copies of this state have a symmetric block of over 1024 levels, or over {MAX_LEVELS} "
-                    "in all. Take fewer; holevo_bound is the limit of many."
-                )
+            basis = list(islice(patterns(diagram + (0,) * (levels - rank), rank, copies - 1), _MAX_BLOCK + 1))
+            if len(basis) > _MAX_BLOCK or (room := room - len(basis)) < 0:
+                raise refusal
             self._irreps.append(Irrep(basis))
         square = np.zeros((len(rows), levels, levels), complex)
         square[:, :rank], square[:, rank:, :rank] = rows, adjoint(rows[..., rank:])

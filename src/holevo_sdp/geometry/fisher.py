@@ -1,20 +1,12 @@
 """Fisher information matrices."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, norm
-from holevo_sdp.errors import ModelError
-from holevo_sdp.geometry.spectral import Metric, rld_metric, sld_metric, spectral_form
+from holevo_sdp.geometry.effective import effective
+from holevo_sdp.geometry.spectral import Metric, metric_of
 from holevo_sdp.models.base import BaseModel, require_model
-from holevo_sdp.models.modes import Modes
 from holevo_sdp.models.names import Interest, parameter_indices
-
-_METRICS: dict[str, tuple[Callable[[Modes], Metric], type]] = {
-    "sld": (sld_metric, float),
-    "rld": (rld_metric, complex),
-}
 
 
 def fisher_information(model: BaseModel, kind: str = "sld", *, interest: Interest = None) -> Array:
@@ -30,35 +22,13 @@ def fisher_information(model: BaseModel, kind: str = "sld", *, interest: Interes
     An entry that diverges is infinite: the SLD's where the rank changes, and the RLD's also where a
     derivative leaves the support of the state.
     """
-    if kind not in _METRICS:
-        raise ModelError(f"kind is {kind!r}, but must be one of {list(_METRICS)}.")
-    make_metric, number_type = _METRICS[kind]
-    metric = make_metric(require_model(model).modes)
+    metric = metric_of(require_model(model).modes, kind)
     if interest is not None:
-        metric = _effective(metric, parameter_indices(model.names, interest))
-    matrix: Array = (metric.scores @ adjoint(metric.scores)).astype(number_type)
+        metric, _ = effective(metric, parameter_indices(model.names, interest))
+    matrix: Array = (metric.scores @ adjoint(metric.scores)).astype(float if kind == "sld" else complex)
     if metric.poles.size:
         _mark_divergences(matrix, metric)
-    return matrix.reshape(model.batch_shape + matrix.shape[1:])
-
-
-def _effective(metric: Metric, wanted: list[int]) -> Metric:
-    """The wanted parameters' scores, less all that the other parameters can imitate."""
-    own = metric.select(wanted)
-    others = [index for index in range(metric.errors.shape[1]) if index not in wanted]
-    if not others:
-        return own
-    nuisance = metric.select(others)
-    form = spectral_form(nuisance)
-    # Poles weigh infinitely, so they are cancelled first, whatever that does to the scores.
-    singular = form.directions.singular
-    shift = own.poles @ adjoint(singular @ nuisance.poles) @ singular
-    scores = own.scores - shift @ nuisance.scores if singular.size else own.scores
-    return own._replace(
-        scores=scores - scores @ adjoint(form.scores) @ form.scores,
-        poles=own.poles - shift @ nuisance.poles,
-        pole_errors=own.pole_errors + np.vecdot(np.abs(shift), nuisance.pole_errors[:, None]),
-    )
+    return model.shaped(matrix)
 
 
 def _mark_divergences(matrix: Array, metric: Metric) -> None:

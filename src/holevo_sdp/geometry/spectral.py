@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, adjoint, flatten, from_spectrum, real_view, reciprocal
+from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.directions import Directions, sort_directions
 from holevo_sdp.models.modes import Modes
 
@@ -46,6 +47,8 @@ def sld_metric(modes: Modes) -> Metric:
 
 def rld_metric(modes: Modes) -> Metric:
     """A mode has weight 1/(1 - t) and its conjugate 1/(1 + t), so a pure mode is a pole."""
+    if (modes.mixedness == 1).all() and np.isrealobj(modes.entries):
+        return sld_metric(modes)
     entries = np.concatenate([modes.entries, modes.entries.conj()], axis=2)
     weights = reciprocal(2 * np.concatenate([modes.mixedness, 2 - modes.mixedness], axis=1))
     scores = entries * (np.tile(modes.gains, 2) * np.sqrt(weights))[:, None]
@@ -54,6 +57,13 @@ def rld_metric(modes: Modes) -> Metric:
     couplings = modes.entries[..., anywhere] * pure[:, None, anywhere]
     poles = np.concatenate([couplings, modes.kernel.blocks], axis=2)
     return Metric(scores, entries, modes.errors, poles, modes.kernel.coupling_errors)
+
+
+def metric_of(modes: Modes, kind: str) -> Metric:
+    metrics = {"sld": sld_metric, "rld": rld_metric}
+    if kind not in metrics:
+        raise ModelError(f"kind is {kind!r}, but must be one of {list(metrics)}.")
+    return metrics[kind](modes)
 
 
 def spectral_form(metric: Metric) -> SpectralForm:

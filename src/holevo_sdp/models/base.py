@@ -72,6 +72,10 @@ class BaseModel:
         """An array over the flattened batch, with the batch's axes restored."""
         return values.reshape(self._batch + values.shape[1:])
 
+    def reported(self, values: Array) -> Any:
+        """One value for each point (B,), as a result holds it: a plain scalar, or a read-only array for a batch."""
+        return read_only(values.reshape(self._batch)) if self._batch else values.item()
+
     def _describe(self, size: str) -> str:
         batch = f", batch_shape={self._batch}" if self._batch else ""
         return f"{type(self).__name__}({size}, names={self._names}{batch})"

@@ -1,6 +1,8 @@
 """Several copies of a state."""
 
+import math
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +22,10 @@ class Copies:
         self.modes = state.modes._replace(gains=state.modes.gains * count**0.5)
 
     @property
-    def dimension(self) -> int:
-        return int(self._state.dimension**self._count)
+    def dimension(self) -> Any:
+        """Infinite where even the number would be too large to hold."""
+        single = self._state.dimension
+        return single**self._count if self._count * math.log2(single) < 1e6 else math.inf
 
     def matrices(self) -> tuple[Array, Array]:
         rho, drho = self._state.matrices()
@@ -30,7 +34,9 @@ class Copies:
 
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
         single = self._state.operators(amplitudes / self._count**0.5, kernel_blocks / self._count)
-        return self._sum_over_copies(single, np.eye(self._state.dimension))
+        return self._sum_over_copies(
+            single, np.eye(len(single[0, 0])) if self.eigensystem() else np.ones(single.shape[-2:])
+        )
 
     def eigensystem(self) -> Eigensystem | None:
         single = self._state.eigensystem()

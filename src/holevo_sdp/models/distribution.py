@@ -57,16 +57,12 @@ class Distribution:
     def matrices(self) -> tuple[Array, Array]:
         return _diagonal_matrices(self.p), _diagonal_matrices(self.dp)
 
-    def values(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        """The diagonals (B, K, n) of the `operators`."""
+    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
         values: Array = amplitudes.real * self.modes.gains[:, None]
         if kernel_blocks.size:
             values[..., self._empty] += kernel_blocks
         values /= np.atleast_2d(self._sizes)[:, None]
-        return values
-
-    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        return _diagonal_matrices(self.values(amplitudes, kernel_blocks))
+        return values[..., None]
 
     def eigensystem(self) -> None:
         return None

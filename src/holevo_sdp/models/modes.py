@@ -84,7 +84,10 @@ class State(Protocol):
         """rho (B, n, n) and its derivatives (B, p, n, n)."""
 
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        """The Hermitian (B, K, n, n) with these amplitudes (B, K, M) and kernel blocks (B, K, f)."""
+        """The Hermitian (B, K, n, n) with these amplitudes (B, K, M) and kernel blocks (B, K, f).
+
+        A classical state gives only their diagonals, as columns (B, K, n, 1).
+        """
 
     def eigensystem(self) -> Eigensystem | None:
         """None for a classical state, whose modes are its outcomes."""

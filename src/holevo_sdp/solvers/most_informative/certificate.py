@@ -4,8 +4,8 @@ For any real multipliers a (K, p) and any T > 0, with A_k = sum_j a_kj D_j and <
 
     MI >= tr(a G^T)^2 / (kappa tr T),   kappa = max over v of  sum_k <A_k>^2 / (<rho> <T>).
 
-In a basis where T = 1 and rho = diag(q), kappa is the maximum over unit u and t > 0 of the squared spectral norm of
-2 w (u.A) w, with w = diag(t q + 1/t)^(-1/2). That has K variables, whatever the dimension.
+In a basis where T = 1 and rho = diag(q), kappa is the maximum over unit u and depths s > 0 of the squared spectral
+norm of 2 w (u.A) w, with w = diag(q/s + s)^(-1/2). That has K variables, whatever the dimension.
 """
 
 from itertools import product
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, flatten, norm, pieces, real_view, squared_norm
-from holevo_sdp.solvers.most_informative.povm import Levels
+from holevo_sdp.solvers.most_informative.povm import Levels, are_new, units
 
 _FIRST_REACH = 0.75
 
@@ -24,11 +24,12 @@ def lower_value(levels: Levels, multipliers: Array, trace: float, kappa: float) 
 
 
 class Proof(NamedTuple):
-    """A `lower` value, the most that the same dual point could `promise`, and the bra that limits it."""
+    """A `lower` value, the most that the same dual point could `promise`, the bras that limit it, and its cost."""
 
     lower: float
     promise: float
     witness: Array
+    cells: int
 
 
 class Pencil:
@@ -48,69 +49,74 @@ class Pencil:
     def climb(self, starts: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Unit bras near local maxima, and their ratios. These can miss kappa, and so prove nothing."""
         directions = rng.normal(size=(starts, len(self._forces)))
-        balances = np.exp(0.7 * rng.normal(size=starts)) / np.sqrt(rng.choice(self.weights[: self._rank], starts))
+        depths = np.exp(rng.normal(size=starts)) * np.sqrt(rng.choice(self.weights[: self._rank], starts))
         for sweep in range(15):
-            vectors = self._best_vectors(directions / norm(directions)[:, None], balances)
-            directions = np.vecdot(real_view(vectors @ self._forces.mT), real_view(vectors)).T + 1e-150
-            balances = (np.abs(vectors) ** 2 @ self.weights + 1e-300) ** -0.5
+            vectors = self._best_vectors(units(directions), depths)
             if sweep % 3 == 2:  # those that have met climb on as one
-                alone = ~np.triu(np.abs(vectors @ adjoint(vectors)) ** 2 > 1 - 1e-3, 1).any(0)
-                vectors, directions, balances = vectors[alone], directions[alone], balances[alone]
-        return self._bras(vectors), squared_norm(directions) * balances**2
+                vectors = vectors[are_new(vectors, self.weights)]
+            directions = np.vecdot(real_view(vectors @ self._forces.mT), real_view(vectors)).T
+            depths = np.sqrt(np.abs(vectors) ** 2 @ self.weights) + 1e-100
+        return self._bras(vectors), squared_norm(directions) / depths**2
 
     def prove(self, goal: float, tol: float, budget: int) -> Proof:
         """Bound kappa on at most `budget` cells, finely enough to reach `goal` or to show how far short it falls.
 
-        A cell is a box on a face of the cube around u, times an interval of log t. A vector whose own (u, log t) is
-        within the angle theta and the distance h of its centre has at most cosh^2 h / cos^2 theta times its ratio.
+        A cell is an interval of asinh(s / sqrt(q_min)), times a box on a face of the cube around u.
         """
-        count = len(self._forces)
-        # With a kernel t is unbounded, but stopping short misses only this share.
-        tail = tol / 10 if self._rank < len(self.weights) else 0
-        first, last = -np.log([self.weights[0], self.weights[self._rank - 1] * (tail or 1)]) / 2
-        logs = np.arange(first, last + 1e-9, 2 * _FIRST_REACH) + _FIRST_REACH
-        faces, cells = np.repeat(np.arange(count), len(logs)), np.zeros((count * len(logs), count))
-        cells[:, 0], reach = np.tile(logs, count), np.array([_FIRST_REACH] + [1] * (count - 1))
-        seen, settled = 0.0, 0.0
+        count, least = len(self._forces), self.weights[self._rank - 1] ** 0.5
+        first, last = np.arcsinh(np.sqrt(self.weights[[-1, 0]]) / least)
+        centres = np.arange(first, last + 1e-9, 2 * _FIRST_REACH) + _FIRST_REACH
+        faces, cells = np.repeat(np.arange(count), len(centres)), np.zeros((count * len(centres), count))
+        cells[:, 0], reach = np.tile(centres, count), np.array([_FIRST_REACH] + [1] * (count - 1))
+        seen, settled, used, enough = 0.0, 0.0, 0, self.value / goal
         while True:
             points = np.column_stack([np.ones(len(cells)), cells[:, 1:]])
-            points, lengths = np.take_along_axis(points, (np.arange(count) - faces[:, None]) % count, 1), norm(points)
-            directions, balances = points / lengths[:, None], np.exp(cells[:, 0])
-            ratios = self._ratios(directions, balances)
+            points = np.take_along_axis(points, (np.arange(count) - faces[:, None]) % count, 1)
+            directions, depths = units(points), np.sinh(cells[:, 0] + reach[0] * np.array([[-1], [0], [1]]))
+            ratios = self._ratios(directions, least * depths[1])
             if ratios[best := ratios.argmax()] > seen:
-                seen, peak = ratios[best], (np.outer([1, -1], directions[best]), balances[[best, best]])
-            ceilings = ratios * np.cosh(reach[0]) ** 2 / np.maximum(1 - squared_norm(reach[1:]) / lengths**2, 1e-30)
-            enough = self.value * (1 - tail) / goal
+                seen, peak = ratios[best], (np.outer([1, -1], directions[best]), least * depths[1, [best, best]])
+            ceilings = (ratios + 1e-30) / _least_share(np.minimum(norm(reach[1:]) / norm(points), 1), *depths) ** 2
             live = ceilings > max(enough, seen * (1 + tol / 10) + (seen - enough) / 4)
-            budget -= (children := int(live.sum()) * 2**count)
-            if not children or budget < 0:
-                kappa = max(settled, ceilings.max()) / (1 - tail)
-                return Proof(self.value / kappa, self.value / seen, self._bras(self._best_vectors(*peak)))
+            used += len(cells)
+            if not live.any() or used + int(live.sum()) * 2**count > budget:
+                kappa = max(settled, ceilings.max())
+                return Proof(self.value / kappa, self.value / seen, self._bras(self._best_vectors(*peak)), used)
             settled, reach = ceilings[~live].max(initial=settled), reach / 2
             cells = (cells[live, None] + reach * list(product((-1, 1), repeat=count))).reshape(-1, count)
             faces = np.repeat(faces[live], 2**count)
 
-    def _slices(self, directions: Array, balances: Array) -> tuple[Array, Array]:
+    def _slices(self, directions: Array, depths: Array) -> tuple[Array, Array]:
         """The matrices 2 w (u.A) w, and w."""
-        scales = (balances[:, None] * self.weights + 1 / balances[:, None]) ** -0.5
+        scales = (self.weights / depths[:, None] + depths[:, None]) ** -0.5
         slices = (2 * directions @ real_view(flatten(self._forces))).view(complex).reshape(*scales.shape, -1)
         slices *= scales[:, None] * scales[..., None]
         return slices, scales
 
-    def _ratios(self, directions: Array, balances: Array) -> Array:
-        parts = pieces(len(balances), self.basis.size)
-        spectra = [np.linalg.eigvalsh(self._slices(directions[part], balances[part])[0]) for part in parts]
+    def _ratios(self, directions: Array, depths: Array) -> Array:
+        parts = pieces(len(depths), self.basis.size)
+        spectra = [np.linalg.eigvalsh(self._slices(directions[part], depths[part])[0]) for part in parts]
         ratios: Array = np.abs(np.concatenate(spectra)).max(1) ** 2
         return ratios
 
-    def _best_vectors(self, directions: Array, balances: Array) -> Array:
-        slices, scales = self._slices(directions, balances)
-        return _units(np.linalg.eigh(slices).eigenvectors[..., -1] * scales)
+    def _best_vectors(self, directions: Array, depths: Array) -> Array:
+        slices, scales = self._slices(directions, depths)
+        return units(np.linalg.eigh(slices).eigenvectors[..., -1] * scales)
 
     def _bras(self, vectors: Array) -> Array:
-        return _units(vectors @ self.basis.T).conj()
+        return units(vectors @ self.basis.T).conj()
 
 
-def _units(rows: Array) -> Array:
-    units: Array = rows / norm(rows)[:, None]
-    return units
+def _least_share(sine: Array, low: Array, centre: Array, high: Array) -> Array:
+    """The least share of sqrt(kappa) that shows at the centre of a cell which holds the maximum.
+
+    The cell's u are within an angle of this `sine`, and its s / sqrt(q_min) run from `low` to `high`. The first
+    estimate puts the maximising vector into the centre's matrix. The second first rescales that vector's part in the
+    support along with s, and so stays sharp as s tends to 0 beside a kernel. docs/methods.md derives both.
+    """
+    cosine, low = np.sqrt(1 - sine**2), np.maximum(low, 0)
+    kept = cosine * 2 * low * centre / (low**2 + centre**2)
+    shift = np.minimum((high - centre) / np.maximum(low, 1), 1)
+    rescaled = (cosine * (1 - shift) - sine * shift) / (1 - shift + shift**2 / 2)
+    share: Array = np.maximum(np.maximum(kept, rescaled), 1e-30)
+    return share

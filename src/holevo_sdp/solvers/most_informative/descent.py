@@ -4,6 +4,7 @@ The cost is the maximum over multipliers a of 2 tr(a G^T) - tr(a F a^T), with F 
 With nuisance parameters the best F can be singular. A proximal term in a smooths that, and leaves the limit alone.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,8 +29,17 @@ class Point(NamedTuple):
 
     @property
     def prices(self) -> Array:
-        """T, the multiplier of the constraint that the effects sum to 1."""
-        return hermitian_part(-adjoint(self.bras) @ self.gradient)
+        """T, the multiplier of the constraint that the effects sum to 1.
+
+        Either triangle of -V^H gradient would give it at the optimum. Before that, large estimates spoil the lower one.
+        """
+        half = adjoint(self.bras) @ self.gradient * _upper_half(self.bras.shape[1])
+        return hermitian_part(-2 * half)
+
+
+@cache
+def _upper_half(size: int) -> Array:
+    return np.tri(size).T - np.eye(size) / 2
 
 
 def evaluate(levels: Levels, bras: Array, centre: Array) -> Point:
@@ -48,7 +58,7 @@ def evaluate(levels: Levels, bras: Array, centre: Array) -> Point:
 def descend(levels: Levels, bras: Array, centre: Array, tol: float) -> Point:
     """From the isometry `bras`, and the last multipliers as the `centre` of the proximal term."""
     for _ in range(_LEGS):
-        point, steps = _leg(levels, evaluate(levels, merged(bras), centre), centre)
+        point, steps = _leg(levels, evaluate(levels, merged(bras, levels.weights), centre), centre)
         moved = np.abs(point.multipliers - centre).max()
         bras, centre = point.bras, point.multipliers
         if steps < _STEPS and moved * _PROXIMITY < tol / 100:
@@ -61,7 +71,6 @@ def _leg(levels: Levels, start: Point, centre: Array) -> tuple[Point, int]:
     pencil = Pencil(levels, start.multipliers, start.prices, pad=1e-2)
     basis, inverse = pencil.basis, adjoint(pencil.basis)
     scales = (1 + np.outer(start.squares, pencil.weights)) ** -0.5
-    upper = np.tri(levels.size).T - np.eye(levels.size) / 2
 
     def rows(coordinates: Array) -> Array:
         unscaled: Array = (coordinates.view(complex).reshape(scales.shape) * scales) @ inverse
@@ -72,8 +81,7 @@ def _leg(levels: Levels, start: Point, centre: Array) -> tuple[Point, int]:
         free = rows(coordinates)
         undo = lapack.ztrtri(lapack.zpotrf(adjoint(free) @ free)[0])[0]
         point = evaluate(levels, free @ undo, centre)
-        stress = adjoint(point.bras) @ point.gradient * upper
-        gradient = point.gradient - point.bras @ (stress + adjoint(stress))
+        gradient = point.gradient + point.bras @ point.prices
         return point.cost, real_view(gradient @ (adjoint(undo) @ basis) * (2 * scales)).ravel()
 
     origin = real_view(np.linalg.solve(inverse.T, start.bras.T).T / scales).ravel()

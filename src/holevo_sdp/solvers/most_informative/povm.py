@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.optimize import nnls
 
-from holevo_sdp.arrays import Array, adjoint, flatten, real_view, squared_norm
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, real_view, squared_norm
 from holevo_sdp.solvers.blocks import Problem
 
 # Outcomes are priced as if the kernel had this weight, so that no estimate magnifies the rounding of rho.
@@ -90,12 +90,32 @@ def isometry(rows: Array) -> Array:
     return unflipped
 
 
-def merged(bras: Array) -> Array:
-    """Without weightless rows, and with nearly parallel ones joined."""
-    weights = squared_norm(bras)
-    order = np.argsort(-weights)[: np.count_nonzero(weights > 1e-9)]
-    weights, units = weights[order], bras[order] / np.sqrt(weights[order, None])
-    overlaps = units @ adjoint(units)
-    leaders = (np.abs(overlaps) ** 2 > 1 - 1e-4).argmax(0)
-    members = (leaders == np.unique(leaders)[:, None]) * weights
-    return isometry((members * overlaps[np.unique(leaders)]) @ units / np.sqrt(members.sum(1, keepdims=True)))
+def overlaps(rows: Array, weights: Array) -> Array:
+    """Of each pair of rows, plainly and as a state with these `weights` sees them, on average. Parallel rows have 1.
+
+    Two rows that are close to one vector of the kernel can still stand for very different estimates.
+    """
+    both = units(np.hstack([units(rows), units(rows * np.sqrt(weights))]))
+    products: Array = both @ adjoint(both)
+    return products
+
+
+def are_new(rows: Array, weights: Array) -> Array:
+    """Which rows point away from all earlier ones."""
+    is_new: Array = np.triu(np.abs(overlaps(rows, weights)) ** 2, 1).max(0) < 1 - 1e-3
+    return is_new
+
+
+def merged(bras: Array, weights: Array) -> Array:
+    """Without negligible rows, and with nearly parallel ones joined."""
+    sizes = squared_norm(bras)
+    order = np.argsort(-sizes)[: np.count_nonzero(sizes > 1e-9)]
+    sizes, products = sizes[order], overlaps(bras[order], weights)
+    leaders, groups = np.unique((np.abs(products) ** 2 > 1 - 1e-4).argmax(0), return_inverse=True)
+    members = (groups == np.arange(len(leaders))[:, None]) * sizes
+    return isometry((members * products[leaders]) @ units(bras[order]) / np.sqrt(members.sum(1, keepdims=True)))
+
+
+def units(rows: Array) -> Array:
+    scaled: Array = rows / (norm(rows)[:, None] + 1e-150)
+    return scaled

@@ -12,10 +12,10 @@ from holevo_sdp.arrays import Array, adjoint, norm
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.most_informative.certificate import Pencil
 from holevo_sdp.solvers.most_informative.descent import Point, descend
-from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes, isometry
+from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes, are_new, isometry
 
-# At effort 1: the rounds of the search, and the cells of each proof at dimension 16 or less.
-_ROUNDS, _CELLS = 16, 400_000
+# At effort 1: the rounds of the search, and the cells of all its proofs at dimension 16 or less.
+_ROUNDS, _CELLS = 20, 1_000_000
 
 # Beyond this many wanted quantities, no affordable number of cells proves anything.
 _MOST_PROVABLE = 6
@@ -60,12 +60,13 @@ def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool =
         if hope and (hope.promise > goal or not remaining):
             if not prove or levels.count > _MOST_PROVABLE:
                 break
-            proof = hope.pencil.prove(goal, tol, cells)
-            lower, hope = max(lower, proof.lower), None
-            if lower >= goal or proof.promise > goal:
+            proof = hope.pencil.prove(goal, tol, cells // 2)
+            lower, hope, cells = max(lower, proof.lower), None, cells - proof.cells
+            # Where the cells run out long before the dual point's own limit, a better point would not help.
+            if lower >= goal or goal - proof.promise < (proof.promise - proof.lower) / 4:
                 break
             missing.insert(0, proof.witness)
-        bras, centre = _extended(point.bras, np.concatenate(missing)), point.multipliers
+        bras, centre = _extended(levels, point.bras, np.concatenate(missing)), point.multipliers
     return lower, levels.pruned(best)
 
 
@@ -88,8 +89,7 @@ def _informative(levels: Levels, bras: Array, spare: Array) -> Outcomes:
     return best
 
 
-def _extended(bras: Array, candidates: Array) -> Array:
+def _extended(levels: Levels, bras: Array, candidates: Array) -> Array:
     """With a little of up to 2 n `candidates` that point somewhere new."""
-    pool = np.vstack([bras / np.maximum(norm(bras), 1e-100)[:, None], candidates])
-    is_new = ~np.triu(np.abs(pool @ adjoint(pool)) ** 2 > 1 - 1e-3, 1).any(0)[len(bras) :]
+    is_new = are_new(np.vstack([bras, candidates]), levels.weights)[len(bras) :]
     return isometry(np.vstack([bras, 0.03 * candidates[is_new][: 2 * bras.shape[1]]]))

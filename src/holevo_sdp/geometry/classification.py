@@ -1,0 +1,130 @@
+"""Which bounds coincide at a point, read off the commutation operator i t on the wanted scores."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, real_view, reciprocal
+from holevo_sdp.errors import ModelError
+from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
+from holevo_sdp.geometry.target import make_target
+from holevo_sdp.models.audit import place
+from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.models.eigenpairs import pair_operators
+from holevo_sdp.models.inputs import as_between
+from holevo_sdp.models.model import Model
+from holevo_sdp.models.modes import Modes
+from holevo_sdp.models.names import Interest
+
+_CLASSES = ("d_invariant", "asymptotically_classical", "classical", "commuting")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classification:
+    """What holds for every weight on the wanted parameters. For a batch, each attribute is an array.
+
+    Attributes:
+        d_invariant: the commutation operator maps the effective SLDs into the span of all SLDs. Then Holevo = RLD.
+        asymptotically_classical: the effective SLDs commute on average. Then Holevo = SLD.
+        classical: both of those. Then SLD = RLD.
+        commuting: the effective SLDs commute on the support of the state. Then Nagaoka-Hayashi = SLD, and at full rank
+            one projective measurement attains that. None for a Gaussian model.
+        incompatibility: from 0 to 1, the largest mean commutator of two orthonormal effective SLDs, over 2. The Holevo
+            bound is at most 1 + incompatibility times the SLD bound.
+    """
+
+    d_invariant: Any
+    asymptotically_classical: Any
+    classical: Any
+    commuting: Any
+    incompatibility: Any
+
+    def __repr__(self) -> str:
+        if np.ndim(self.incompatibility):
+            counts = [f"{np.sum(flags)} {name}" for name in _CLASSES if (flags := getattr(self, name)) is not None]
+            extent = f"{self.incompatibility.min():.3g} to {self.incompatibility.max():.3g}"
+            return f"Of {self.incompatibility.size} points: {', '.join(counts)}; incompatibility {extent}."
+        if self.commuting:
+            also = " = RLD" * self.classical
+            return f"Commuting SLDs: Nagaoka-Hayashi = Holevo = SLD{also}. No sign that joint measurements help."
+        if self.asymptotically_classical:
+            kind = "Classical: Holevo = SLD = RLD" if self.classical else "Asymptotically classical: Holevo = SLD"
+            return f"{kind}. " + (
+                "Joint measurements attain it." if self.commuting is None else "Only joint measurements attain it."
+            )
+        kind = "D-invariant: Holevo = RLD," if self.d_invariant else "Generic: Holevo lies"
+        return (
+            f"{kind} up to {self.incompatibility:.1%} above SLD. No measurement attains SLD for every weight; "
+            "compare() shows what joint ones gain."
+        )
+
+
+def classify(model: BaseModel, *, interest: Interest = None, tol: float | None = None) -> Classification:
+    """The class of the model for the parameters of `interest`, with the others as nuisance. No unit matters.
+
+    A property holds if it is violated by at most `tol`, on scores of unit variance. By default that is 1e-9, or more if
+    the derivatives are noisier.
+
+    Raises:
+        ModelError: if the state does not determine a parameter that is named in `interest`.
+    """
+    modes = require_model(model).modes
+    form = spectral_form(sld_metric(modes))
+    wanted = _wanted_scores(model, form, interest).view(modes.entries.dtype)
+    limit = _noise(modes, form) if tol is None else as_between(tol, "tol", 0, 1)
+
+    commuted, is_complex = wanted * (1 - modes.mixedness)[:, None], np.iscomplexobj(wanted)
+    incompatibility = np.zeros(len(wanted))
+    if is_complex:  # otherwise the scores are real, and their images under i t orthogonal to them all
+        commuted = real_view(1j * commuted)
+        incompatibility = np.minimum(np.linalg.eigvalsh(1j * real_view(wanted) @ commuted.mT)[:, -1], 1)
+        commuted -= commuted @ form.scores.mT @ form.scores
+    d_invariant, on_average = norm(flatten(commuted)) <= limit, incompatibility <= limit
+    commuting = None
+    if isinstance(model, Model):
+        commuting = model.reported(on_average & (_commutators(model, wanted) <= limit))
+    return Classification(
+        d_invariant=model.reported(d_invariant),
+        asymptotically_classical=model.reported(on_average),
+        classical=model.reported(d_invariant & on_average),
+        commuting=commuting,
+        incompatibility=model.reported(np.abs(incompatibility)),
+    )
+
+
+def _wanted_scores(model: BaseModel, form: SpectralForm, interest: Interest) -> Array:
+    """An orthonormal basis (B, K, m) of the effective scores, with zero rows for what is known exactly."""
+    if interest is None:
+        return form.scores
+    target = make_target(model.names, model.batch_shape, None, interest, None)
+    if (lost := target.undetermined(form.directions)).any():
+        point, row = np.argwhere(lost)[0]
+        raise ModelError(
+            f"The state{place(point, model.batch_shape)} does not determine {target.labels[row]}, so every bound on it "
+            "is infinite. Fix a nuisance parameter, or want another."
+        )
+    rows = target.jacobian @ form.transform.mT
+    lengths, poles = norm(rows), norm(target.jacobian @ model.modes.kernel.blocks)
+    scales = reciprocal(lengths * ((poles == 0) | (lengths * poles > 1e-7)))
+    _, sizes, basis = np.linalg.svd(rows * scales[..., None], full_matrices=False)
+    scores: Array = basis * (sizes > 1e-12)[..., None] @ form.scores
+    return scores
+
+
+def _noise(modes: Modes, form: SpectralForm) -> Array:
+    errors = modes.errors * reciprocal(norm(modes.entries))
+    condition = np.abs(form.transform) * np.sqrt((np.abs(modes.entries) ** 2) @ modes.gains[..., None] ** 2).mT
+    noise: Array = np.clip(4 * np.vecdot(condition, errors[:, None]).max(1), 1e-9, 1e-3)
+    return noise
+
+
+def _commutators(model: Model, wanted: Array) -> Array:
+    """The size (B,) of rho^(1/2) [L, L'] rho^(1/2) for two generic sums of the scores; zero only if all commute."""
+    if (system := model.state.eigensystem()) is None:
+        return np.zeros(len(wanted))
+    sums = np.random.default_rng(0).normal(size=(2, wanted.shape[1])) @ wanted
+    operators = pair_operators(sums, model.modes.gains, system.rank, system.values.shape[1]) / system.copies**0.5
+    rows = np.sqrt(system.values)[:, None, : system.rank, None] * operators[:, :, : system.rank]
+    product = rows[:, 0] @ adjoint(rows[:, 1])
+    return norm(flatten(product - adjoint(product)))

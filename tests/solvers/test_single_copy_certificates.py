@@ -1,0 +1,51 @@
+"""A certificate must hold at any point, however poor."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+import holevo_sdp as hs
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.reduction import Reduction
+from holevo_sdp.solvers.most_informative import descent
+from holevo_sdp.solvers.most_informative.certificate import Pencil
+from holevo_sdp.solvers.most_informative.povm import Levels, isometry
+from holevo_sdp.solvers.nagaoka_hayashi import interior_point, structured
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import Bracket
+from tests import states
+
+seeds, noises = st.integers(0, 2**32), st.sampled_from([1e-6, 1e-3, 1e-1])
+
+
+def problem_of(rng):
+    model = hs.Model.from_factor(*states.factor(rng, 4, rng.integers(2, 5), 3))
+    return Reduction(Question.pose(model, None, range(rng.integers(2, 4)), None), model.state.eigensystem(), 0).problem
+
+
+@given(seeds, noises)
+def test_a_perturbed_point_only_widens_the_nagaoka_hayashi_bracket(seed, noise):
+    problem = problem_of(rng := np.random.default_rng(seed))
+    tight, loose = structured.solve(problem, 1e-8), Bracket.around_sld(problem)
+    *_, (guess,) = interior_point.guesses(problem, 1e-6)
+    loose.tighten(
+        [
+            guess._replace(
+                observables=guess.observables + noise * states.gaussian(rng, *guess.observables.shape),
+                forces=guess.forces + noise * states.gaussian(rng, *guess.forces.shape),
+                moments=guess.moments + noise * states.hermitian(rng, *guess.moments.shape),
+                slack=guess.slack + noise * states.hermitian(rng, *guess.slack.shape),
+            )
+        ]
+    )
+    assert loose.lower <= tight.upper
+    assert loose.upper >= tight.lower
+
+
+@given(seeds, noises, st.sampled_from([300, 3000]))
+def test_cells_never_prove_more_than_a_vector_allows(seed, noise, cells):
+    levels = Levels(problem_of(rng := np.random.default_rng(seed)))
+    point = descent.descend(levels, isometry(states.gaussian(rng, 16, levels.size)), 0 * levels.target, 1e-3)
+    pencil = Pencil(levels, point.multipliers, point.prices + noise * states.hermitian(rng, *point.prices.shape), 1e-6)
+    lower = pencil.prove(pencil.value, 1e-6, cells).lower
+    assert lower <= pencil.value / pencil.climb(100, rng)[1].max() * (1 + 1e-9)
+    assert lower <= levels.outcomes(point.bras).cost
