@@ -1,4 +1,4 @@
-"""python -m benchmarks.stress KIND COUNT: seeded hard models, each checked against the theorems that order the bounds."""
+"""python -m benchmarks.stress KIND COUNT: seeded hard models, checked by the theorems that order the bounds."""
 
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -55,9 +55,8 @@ def main(kind, count, first):
     for seed, found in zip(seeds, faults, strict=True):
         if found:
             print(f"seed {seed}: {'; '.join(found)}")
-    print(
-        f"{count} models, {sum(map(bool, faults))} faulty. Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}."
-    )
+    print(f"{count} models, {sum(map(bool, faults))} faulty.")
+    print(f"Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}.")
     raise SystemExit(any(faults))
 
 

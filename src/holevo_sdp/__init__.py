@@ -1,6 +1,6 @@
 """Precision bounds for multi-parameter quantum estimation, each with a checked bracket."""
 
-from holevo_sdp import analytic, examples
+from holevo_sdp import analytic, bayes, examples, plot
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.compare import compare
 from holevo_sdp.bounds.cramer_rao import rld_bound, sld_bound
@@ -12,6 +12,7 @@ from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
+from holevo_sdp.experiments.probe import optimize_probe
 from holevo_sdp.experiments.simulate import simulate
 from holevo_sdp.geometry.classification import classify
 from holevo_sdp.geometry.fisher import fisher_information
@@ -21,6 +22,7 @@ from holevo_sdp.models.channels.channel import Channel
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.gaussian import GaussianModel
 from holevo_sdp.models.model import Model
+from holevo_sdp.sweeps.sweep import sweep
 
 __all__ = [
     "Bound",
@@ -33,6 +35,7 @@ __all__ = [
     "ModelError",
     "TooLargeError",
     "analytic",
+    "bayes",
     "classify",
     "compare",
     "examples",
@@ -43,10 +46,13 @@ __all__ = [
     "measurement_bound",
     "most_informative_bound",
     "nagaoka_hayashi_bound",
+    "optimize_probe",
     "orthogonal_curve",
     "orthogonalize",
+    "plot",
     "rld_bound",
     "scores",
     "simulate",
     "sld_bound",
+    "sweep",
 ]

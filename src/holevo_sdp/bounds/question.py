@@ -38,7 +38,7 @@ class Question(NamedTuple):
         target = make_target(require_model(model).names, model.batch_shape, weight, interest, jacobian)
         form = spectral_form(sld_metric(model.modes))
         matrix = target.matrix @ form.transform.mT
-        if matrix.shape[1] > matrix.shape[2]:  # every bound depends on G^T G alone
+        if matrix.shape[1] > len(model.names):  # every bound depends on G^T G alone
             matrix = triangular_factor(matrix)
         return cls(model, target, form, matrix, target.undetermined(form.directions))
 

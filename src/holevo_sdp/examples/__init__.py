@@ -1,4 +1,4 @@
-"""Ready models. Each is a `Family` with a default point: `examples.bloch_qubit.at(z=0.2)`."""
+"""Ready models. Most are a `Family` with a default point: `examples.bloch_qubit.at(z=0.2)`."""
 
 from holevo_sdp.examples.gaussian import displaced_thermal, squeezed_thermal
 from holevo_sdp.examples.optics import (
@@ -11,15 +11,19 @@ from holevo_sdp.examples.optics import (
     two_sources,
 )
 from holevo_sdp.examples.qudits import bloch_qubit, dice, magnetometry, qubit_clock, qudit_family, qudit_observable
+from holevo_sdp.examples.single_parameter import dephased_qubit, field_direction, noon, su2_interferometer
 
 __all__ = [
     "bloch_qubit",
+    "dephased_qubit",
     "dice",
     "displaced_thermal",
+    "field_direction",
     "holland_burnett",
     "magnetometry",
     "multi_phase",
     "multi_phase_family",
+    "noon",
     "phase_and_dephasing",
     "phase_and_loss",
     "phase_loss_channel",
@@ -27,5 +31,6 @@ __all__ = [
     "qudit_family",
     "qudit_observable",
     "squeezed_thermal",
+    "su2_interferometer",
     "two_sources",
 ]

@@ -61,6 +61,13 @@ class Povm(NamedTuple):
         effects: Array = self.parts[None, :, :, None] * adjoint(self.parts[..., None])
         return effects
 
+    def chances(self, factors: Array) -> Array:
+        """(B, M), for the states a a^H with these `factors` (B, n, r)."""
+        if self.parts.ndim == 2:
+            return squared_norm(self.parts.conj() @ factors)
+        chances: Array = expectations(self.parts, factors[:, None]).real.sum(-1)
+        return chances
+
     def means(self, operators: Array) -> Array:
         """tr(E_m A), (B, count, M), for Hermitian `operators` (B, count, n, n)."""
         if self.parts.ndim == 2:

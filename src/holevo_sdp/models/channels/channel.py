@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint
+from holevo_sdp.arrays import Array, adjoint, transformed
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import LARGEST_DEFECT, Noise
 from holevo_sdp.models.channels.operators import (
@@ -13,12 +13,13 @@ from holevo_sdp.models.channels.operators import (
     as_operator,
     beside_identity,
     dagger,
+    dense,
     depth,
     largest,
     listed,
 )
-from holevo_sdp.models.channels.processes import Kraus, Lindblad, Unitary
-from holevo_sdp.models.inputs import as_count, as_finite_real, as_vector, shape_of
+from holevo_sdp.models.channels.processes import Kraus, Lindblad, Output, Unitary
+from holevo_sdp.models.inputs import as_count, as_finite_real, as_vector, require_dimension, shape_of
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Names, parameter_names
 
@@ -104,12 +105,18 @@ class Channel:
     def with_ancilla(self, dimension: int) -> Self:
         """This channel on the first factor of a tensor product, whose second has `dimension` and is left alone."""
         dimension = as_count(dimension, "The ancilla's dimension")
+        if dimension == 1:
+            return self
         process = self.process.mapped(lambda operator: beside_identity(operator, dimension))
         return type(self)(process, self.names, self.dimension * dimension, self.batch_shape)
 
     def __call__(self, state: Any) -> Model:
         """The model of the output, for an input ket (n,) or density matrix (n, n)."""
-        jets, errors, is_factor = self.process(self._factor(state))
+        return self.model(self.process(self._factor(state)))
+
+    def model(self, output: Output) -> Model:
+        """Internal, like the next two methods."""
+        jets, errors, is_factor = output
         build = Model.from_factor if is_factor and jets.shape[-1] <= jets.shape[-2] else Model
         if is_factor and build is Model:
             jets = jets @ adjoint(jets[:, :1])
@@ -117,6 +124,25 @@ class Channel:
         jets = jets.reshape(self.batch_shape + jets.shape[1:])
         noise = Noise(errors, np.repeat(16 * errors[:, None], len(self.names), axis=1))
         return build(jets[..., 0, :, :], jets[..., 1:, :, :], self.names, atol=noise)
+
+    def tabulated(self) -> Self:
+        """The same channel at one time, with a unitary evolution worked out once for all inputs."""
+        if not isinstance(self.process, Unitary):
+            return self
+        require_dimension("The evolution", self.dimension, "Restrict the probe to a subspace.")
+        (jet,) = self.process.mapped(dense)(np.eye(self.dimension)).jets
+        return type(self)(Kraus([[operator] for operator in jet]), self.names, self.dimension)
+
+    def pull_back(self, a: Array, output: Output, cotangents: Array, basis: Array) -> Array:
+        """The gradient in the input's factor `a` of tr(rho C_0) + sum_j tr(D_j C_j), with the C given in a `basis`."""
+        if isinstance(self.process, Lindblad):
+            gradient: Array = 2 * self.process.backwards(transformed(cotangents, basis)) @ a
+            return gradient
+        assert isinstance(self.process, Kraus)
+        jet = adjoint(basis) @ output.jets[0]
+        pulls = cotangents @ jet[0]
+        pulls[0] += (cotangents[1:] @ jet[1:]).sum(0)
+        return 2 * self.process.backwards(basis @ pulls)
 
     def _factor(self, state: Any) -> Array:
         n, shape = self.dimension, shape_of(state)

@@ -1,12 +1,13 @@
 """The kinds of process. Each takes a factor a of the input state a a^H to the output and its derivatives."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from holevo_sdp.arrays import EPS, Array, adjoint
+from holevo_sdp.arrays import EPS, Array, adjoint, hermitian_part
 from holevo_sdp.models.channels.evolution import evolve
 from holevo_sdp.models.channels.operators import Operator, dagger, dense, largest, nonzeros, stored
 from holevo_sdp.models.inputs import require_size
@@ -36,6 +37,12 @@ class Kraus(NamedTuple):
         require_size("The output's factor", (rows, first[0].shape[0], len(first) * a.shape[1]), "Start from a ket.")
         jets = np.array([np.hstack([operator @ a for operator in row]) for row in self.operators])
         return Output(jets[None], np.zeros(1), is_factor=True)
+
+    def backwards(self, jet: Array) -> Array:
+        """The adjoint of the map from a to the jet of the output's factor."""
+        columns = jet.conj().reshape(len(jet), jet.shape[1], len(self.operators[0]), -1).transpose(0, 2, 3, 1)
+        pairs = zip(chain(*columns), chain(*self.operators), strict=True)
+        return adjoint(np.sum([part @ operator for part, operator in pairs], axis=0))
 
     def mapped(self, change: Callable[[Operator], Operator]) -> "Kraus":
         return Kraus([list(map(change, row)) for row in self.operators])
@@ -79,11 +86,26 @@ class Lindblad(NamedTuple):
         require_size("The output and the workspace", shape, "Ask for fewer times at once.")
         return Output(*_evolve_jet(self.actions(), a @ adjoint(a), self.times, hermitian=True), is_factor=False)
 
+    def backwards(self, jet: Array) -> Array:
+        """The adjoint of the map from the input state to the output's jet, at the only time."""
+        actions = self.actions(is_adjoint=True)
+        units = _units(actions, self.times)
+
+        def generator(parts: Array) -> Array:
+            rates = np.array([actions[0](part) for part in parts])
+            for part, action, unit in zip(parts[1:], actions[1:], units[1:], strict=True):
+                rates[0] += action(part * (1 / unit))
+            rates += adjoint(rates)
+            return rates
+
+        pulled: Array = evolve(generator, hermitian_part(jet) * np.reshape(units, (-1, 1, 1)), self.times)[0][0, 0]
+        return pulled
+
     def mapped(self, change: Callable[[Operator], Operator]) -> "Lindblad":
         jumps = [list(map(change, row)) for row in self.jumps]
         return Lindblad(list(map(change, self.hamiltonians)), jumps, self.rates, self.times)
 
-    def actions(self) -> list["_Action"]:
+    def actions(self, is_adjoint: bool = False) -> list["_Action"]:
         """The generator and its derivatives, each as the half that gives the whole when its adjoint is added."""
         actions = []
         for row, (hamiltonian, slopes, rates) in enumerate(zip(*self[:3], strict=True)):
@@ -92,7 +114,10 @@ class Lindblad(NamedTuple):
                 for jump, slope, base_rate, rate in zip(self.jumps[0], slopes, self.rates[0], rates, strict=True)
             ]
             decay = sum((dagger(right) @ left for left, right in pairs), 0 * hamiltonian)
-            actions.append(_Action(-1j * hamiltonian - (decay + dagger(decay)) / 2, pairs))
+            drift = -1j * hamiltonian - (decay + dagger(decay)) / 2
+            if is_adjoint:
+                drift, pairs = dagger(drift), [(dagger(left), dagger(right)) for left, right in pairs]
+            actions.append(_Action(drift, pairs))
         return actions
 
 
@@ -118,10 +143,14 @@ class _Action:
         return result
 
 
+def _units(actions: list[_Action], times: Array) -> list[float]:
+    """In these units every derivative is about as large as the state, and so as accurate."""
+    return [1] + [action.size * times.max() or 1 for action in actions[1:]]
+
+
 def _evolve_jet(actions: list[_Action], start: Array, times: Array, hermitian: bool = False) -> tuple[Array, Array]:
     """Solve x' = A x together with x_j' = A x_j + A_j x, where `actions` are A and the A_j."""
-    # In these units every derivative is about as large as the state, and so as accurate.
-    units = [1] + [action.size * times.max() or 1 for action in actions[1:]]
+    units = _units(actions, times)
 
     def generator(jet: Array) -> Array:
         rates = np.array([actions[0](part) for part in jet])

@@ -137,8 +137,13 @@ class Family:
         values, quiet = states[0] if len(states) == 1 else states, np.full((len(states), 1), self._atol or 0.0)
         return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, Noise(quiet[:, 0], quiet))
 
-    def model(self, points: list[Point], states: Array, batch: tuple[int, ...]) -> BaseModel:
-        """The model of `states`, at these points of a flattened `batch`."""
+    def model(
+        self, points: list[Point], states: Array, batch: tuple[int, ...], may_be_stationary: bool = False
+    ) -> BaseModel:
+        """The model of `states`, at these points of a flattened `batch`.
+
+        Next to a stationary point a slope has a large relative error. An integral over the parameter can allow that.
+        """
         count, shape = len(self.parameters), states.shape[1:]
         values = states.reshape(batch + shape)
         noise: Tolerance = self._atol
@@ -148,13 +153,14 @@ class Family:
             if not (np.isfinite(states).all() and norm(states.reshape(len(states), -1) + 0j).all() and shape):
                 self._output.model(values, np.zeros(values.shape), len(shape))  # it says what is wrong
             parts = [
-                self._differentiate(points[part], states[part]) for part in pieces(len(points), states[0].size * 8)
+                self._differentiate(points[part], states[part], may_be_stationary)
+                for part in pieces(len(points), states[0].size * 8)
             ]
             slopes, *errors = map(np.concatenate, zip(*parts, strict=True))
             noise = Noise(*(np.maximum(part, self._atol or 0) for part in errors))
         return self._output.model(values, slopes.reshape(*batch, count, *shape), len(shape), self.parameters, noise)
 
-    def _differentiate(self, points: list[Point], states: Array) -> tuple[Array, Array, Array]:
+    def _differentiate(self, points: list[Point], states: Array, may_be_stationary: bool) -> tuple[Array, Array, Array]:
         """The derivatives, the states' noise (B,), and the derivatives' relative errors (B, p)."""
         sampler = Sampler(self.function, self._output, self.parameters, points, states)
         roughness, errors, _, noise, _, rows = map(np.array, zip(*differentiate(sampler), strict=True))
@@ -162,7 +168,7 @@ class Family:
         # At a stationary point the slope is less than its error, although the function is smooth.
         visible = sizes > errors
         shares = errors * reciprocal(sizes) * visible
-        if (doubtful := (roughness > TRUSTED) | (shares > 10 * TRUSTED)).any():
+        if (doubtful := (roughness > TRUSTED) | (shares > (1 if may_be_stationary else 10 * TRUSTED))).any():
             line = int(doubtful.argmax())
             point, index = divmod(line, len(self.parameters))
             self.check(states[point, None])

@@ -90,20 +90,28 @@ class Primal(NamedTuple):
 
 @dataclass
 class Bracket:
-    """The best values so far at each of B points, and the observables behind the upper one."""
+    """The best values so far at each of B points, and the `observables` and the `dual` point behind them."""
 
     lower: Array
     upper: Array
     observables: Array
+    dual: Dual
 
     @classmethod
     def around(cls, primal: Primal) -> Self:
         """The lower value starts at the SLD bound, which is the dual's at H = 0 and L = G."""
-        return cls(np.ones(len(primal.value)), primal.value.copy(), primal.observables.copy())
+        shape = primal.commutators.shape
+        origin = Dual(np.zeros(shape[:2]), np.zeros(shape, complex) + np.eye(shape[1]))
+        return cls(np.ones(shape[0]), primal.value.copy(), primal.observables.copy(), origin)
 
-    def tighten(self, points: Array, lower: Array, primal: Primal) -> Array:
+    def raise_lower(self, points: Array, lower: Array, dual: Dual) -> None:
+        better = lower > self.lower[points]
+        for kept, offered in zip((self.lower, *self.dual), (lower, *dual), strict=True):
+            kept[points[better]] = offered[better]
+
+    def tighten(self, points: Array, lower: Array, dual: Dual, primal: Primal) -> Array:
         """Take what is better at these `points`, and return their relative gaps."""
-        self.lower[points] = np.fmax(self.lower[points], lower)
+        self.raise_lower(points, lower, dual)
         better = primal.value < self.upper[points]
         self.upper[points[better]] = primal.value[better]
         self.observables[points[better]] = primal.observables[better]

@@ -60,10 +60,10 @@ def _solve_point(problem: Problem, point: Array, bracket: Bracket, tol: float, s
             return
         # The multiplier of the matrix inequality has 1 + H in its corner.
         corner = conic.multiplier(programme.constraints[0])[None, :count, :count]
-        certificate = certify(problem, Dual.nearest(corner.imag, tol / 20))
-        bracket.tighten(point, certificate.lower, certificate.primal)
+        certificate = certify(problem, dual := Dual.nearest(corner.imag, tol / 20))
+        bracket.tighten(point, certificate.lower, dual, certificate.primal)
         observables = np.transpose(coordinates.value) @ basis
-        if bracket.tighten(point, certificate.lower, primal_point(problem, observables[None])) <= tol:
+        if bracket.tighten(point, certificate.lower, dual, primal_point(problem, observables[None])) <= tol:
             return
         larger = _span(problem, certificate.primal.observables, basis)
         if len(larger) == len(basis) or 2 * (count + len(larger)) > conic.SOLVERS[solver].largest_cone:

@@ -46,7 +46,7 @@ class _Iterate(NamedTuple):
         return _Iterate(self.points, self.problem, dual, certify(self.problem, dual))
 
     def report(self, bracket: Bracket) -> Array:
-        return bracket.tighten(self.points, self.certificate.lower, self.certificate.primal)
+        return bracket.tighten(self.points, self.certificate.lower, self.dual, self.certificate.primal)
 
     def only(self, chosen: Array) -> "_Iterate":
         return self if chosen.all() else take(self, chosen)
@@ -89,7 +89,7 @@ def _try_sign(problem: Problem, sld: Primal, bracket: Bracket, tol: float) -> Du
     turned = problem.responses(problem.commute(sld.observables))
     multipliers = problem.target + dual.antisymmetric @ turned
     lower, _ = dual_value(problem, dual, dual.resolvents(problem.purities), multipliers)
-    bracket.lower = np.fmax(bracket.lower, lower)
+    bracket.raise_lower(np.arange(len(lower)), lower, dual)
     return dual
 
 

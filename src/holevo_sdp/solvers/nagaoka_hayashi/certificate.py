@@ -35,12 +35,14 @@ class Guess(NamedTuple):
 
 @dataclass
 class Bracket:
-    """The best values so far, and the observables (K, r, n) behind the upper one."""
+    """The best values so far, and the Y (K, r, n) and L of each block and the y (K, p) behind them."""
 
     problem: Problem
     lower: float
     upper: float
     observables: list[Array]
+    moments: list[Array]
+    multipliers: Array
     method: str = "closed form"
 
     @classmethod
@@ -50,7 +52,7 @@ class Bracket:
         moments = [stacked(rows) @ adjoint(stacked(rows)) for rows in observables]
         scales = [np.ones(rows.shape[:2]) for rows in observables]
         upper = sum(map(_primal_value, observables, moments, scales))
-        return cls(problem, float(np.vdot(problem.target, problem.target)), upper, observables)
+        return cls(problem, float(np.vdot(problem.target, problem.target)), upper, observables, moments, problem.target)
 
     @property
     def gap(self) -> float:
@@ -61,13 +63,15 @@ class Bracket:
         observables, moments, slacks, forces, scales = zip(*guesses, strict=True)
         feasible = self.problem.feasible(observables)
         if (upper := sum(map(_primal_value, feasible, moments, scales))) < self.upper:
-            self.upper, self.observables = upper, feasible
+            self.upper, self.observables, self.moments = upper, feasible, list(moments)
 
         hermitian = self.problem.hermitian(forces)
         multipliers = self.problem.responses(hermitian)
         parts = zip(forces, hermitian, self.problem.combine(multipliers), strict=True)
         cost = sum(map(_dual_cost, [force + stacked(kept - cut) for force, cut, kept in parts], slacks, scales))
-        self.lower = max(self.lower, float(np.vdot(multipliers, self.problem.target)) ** 2 / cost)
+        gain = float(np.vdot(multipliers, self.problem.target))
+        if gain**2 / cost > self.lower:
+            self.lower, self.multipliers = gain**2 / cost, multipliers * gain / cost
         return self.gap
 
 

@@ -16,6 +16,9 @@ from holevo_sdp.solvers.nagaoka_hayashi.newton_system import NewtonSystem
 
 _STEPS = 40
 
+# Above this duality gap, single precision gives good enough steps in half the time. Later steps absorb their errors.
+_ROUGH = 1e-3
+
 
 class _Iterate:
     """Y, R, S and W of one block, and the step under consideration."""
@@ -27,8 +30,7 @@ class _Iterate:
     def __init__(self, block: Block, target: Array, mu: float) -> None:
         self._block, self._count, self._system = block, len(target), NewtonSystem(block, len(target))
         self.Y = self.W = stacked(block.combine(target))
-        self._identity = np.eye(len(self.Y))
-        self.S: Array = self._identity + 0j
+        self.S: Array = np.eye(len(self.Y), dtype=complex)
         self.R: Array = mu * self.S
         self._weights = 2 * np.eye(sum(self.Y.shape), dtype=complex)
 
@@ -37,7 +39,7 @@ class _Iterate:
             self.Y, self.R + self.Y @ adjoint(self.Y), self.S, self.W, np.ones((self._count, self._block.rank))
         )
 
-    def linearise(self) -> Array:
+    def linearise(self, is_rough: bool) -> Array:
         """Factorise the block's own system, and return its share of the system for y."""
         (order, size), rank, weights = self.Y.shape, self._block.rank, self._weights
         self._roots = np.linalg.inv(np.linalg.cholesky(np.array([self.R, self.S])))
@@ -45,7 +47,7 @@ class _Iterate:
         weights[order:, :order] = 2 * adjoint(self.Y)
         weights[:order] = self.Y @ weights[order:]
         weights[:order, :order] += self.R
-        self._system.factorise(self._inverse, weights)
+        self._system.factorise(self._inverse, weights, is_rough)
         # What each multiplier does to Y.
         pulls = self._inverse.reshape(order, -1, 1, rank).transpose(1, 2, 0, 3) @ self._block.scores
         pulls = pulls.reshape(-1, order, size)
@@ -54,13 +56,13 @@ class _Iterate:
         share: Array = 2 * self._block.responses(pulls).reshape(len(pulls), -1) - self._coupling.T @ self._coupling
         return share
 
-    def aim(self, mu: float | None) -> Array:
-        """Set the right side, for the predictor or with `mu` for the corrector. Return its share of that for y."""
-        self._shift, self._centre = self._drift, -self.R
+    def aim(self, mu: float, corrects: bool) -> Array:
+        """Set the right side, which `corrects` for the last step's second order or not. Return its share for y."""
+        self._shift, self._centre = self._drift, mu * self._inverse - self.R
         moments = self.R + self.Y @ adjoint(self.Y)
-        if mu is not None:
+        if corrects:
             self._shift = self._drift - self._inverse @ (self.dS @ self.dY)
-            self._centre = self._inverse @ (mu * self._identity - self.dS @ self.dR) - self.R
+            self._centre -= self._inverse @ (self.dS @ self.dR)
             moments += self.dY @ adjoint(self.dY)
         moments += self._centre + 2 * self._shift @ adjoint(self.Y)
         best = self.Y + self._shift
@@ -91,17 +93,20 @@ def guesses(problem: Problem, tol: float) -> Iterator[list[Guess] | None]:
     iterates = [_Iterate(block, problem.target, 1 / order) for block in problem.blocks]
     duality = 1.0
 
-    def reach(system: Array, mu: float | None) -> list[float]:
-        multipliers = np.linalg.solve(system, sum(part.aim(mu) for part in iterates) + 2 * problem.target.ravel())
+    def reach(system: Array, mu: float, corrects: bool) -> list[float]:
+        multipliers = np.linalg.solve(
+            system, sum(part.aim(mu, corrects) for part in iterates) + 2 * problem.target.ravel()
+        )
         least = np.min([part.propose(multipliers) for part in iterates], axis=0)
         return [1 / max(-value, 0.5) for value in least.tolist()]
 
     with suppress(np.linalg.LinAlgError):  # rounding has ended the progress
         for _ in range(_STEPS):
-            system = np.sum([part.linearise() for part in iterates], axis=0)
-            lengths = [min(length, 1) for length in reach(system, None)]
+            system = np.sum([part.linearise(duality > _ROUGH) for part in iterates], axis=0)
+            # A predictor that aimed below the final mu would keep the corrector from ever making L symmetric.
+            lengths = [min(length, 1) for length in reach(system, tol / 5 / order, corrects=False)]
             predicted = sum(part.duality(*lengths) for part in iterates)
-            lengths = reach(system, max(predicted**2 / duality, tol / 5) / order)
+            lengths = reach(system, max(predicted**2 / duality, tol / 5) / order, corrects=True)
             lengths = [min((0.9 + 0.09 * min(*lengths, 1)) * length, 1) for length in lengths]
             duality = sum(part.duality(*lengths) for part in iterates)
             for part in iterates:

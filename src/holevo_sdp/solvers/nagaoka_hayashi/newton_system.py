@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from holevo_sdp.arrays import Array, pieces
 from holevo_sdp.solvers.blocks import Block
 
-_SIGNS = np.array([1, -1, -1, 1])[:, None] / 2
+_SIGNS = np.array([1, -1, -1, 1], np.float32)[:, None] / 2
 
 
 def unknowns(count: int, rank: int) -> int:
@@ -29,7 +29,7 @@ class NewtonSystem:
         self._shape = (count * block.rank, count * block.rank + block.size)
         self._scales = np.concatenate([np.ones(count * block.rank), block.roots])
         self._first, self._second, self._left, self._right = _indices(count)
-        self._matrix = np.zeros((unknowns(count, block.rank),) * 2)
+        self._memory = np.zeros(unknowns(count, block.rank) ** 2)
 
     def coordinates(self, changes: Array) -> Array:
         """The products (..., unknowns) of matrices shaped like U with each unknown's own U."""
@@ -50,33 +50,39 @@ class NewtonSystem:
         change[:, : len(self._scales)] = grid[:count].reshape(count * rank, -1) * self._scales
         return change
 
-    def factorise(self, inverse: Array, weights: Array) -> None:
-        """Prepare to solve with S^-1 and Q."""
-        pairs, rank, width = len(self._first), self._rank, len(self._scales)
-        left = self._grid(inverse).reshape(-1, rank**2)
-        right = self._grid(weights[:width, :width] * np.outer(self._scales, self._scales)).reshape(-1, rank**2)
-        matrix = self._matrix.reshape(pairs, rank, rank, pairs, rank, rank).transpose(0, 3, 1, 2, 4, 5)
-        for rows in pieces(pairs, pairs * rank**4):
-            for columns in pieces(pairs - rows.start, rank**4):
+    def factorise(self, inverse: Array, weights: Array, is_rough: bool) -> None:
+        """Prepare to solve with S^-1 and Q, in single precision if the step `is_rough` and that suffices."""
+        pairs, rank, width, size = len(self._first), self._rank, len(self._scales), unknowns(self._count, self._rank)
+        real, complex_ = (np.float32, np.complex64) if is_rough else (np.float64, np.complex128)
+        left, right = (
+            self._grid(factor).reshape(-1, rank**2).astype(complex_)
+            for factor in (inverse, weights[:width, :width] * np.outer(self._scales, self._scales))
+        )
+        matrix = self._memory.view(real)[: size**2].reshape(size, size)
+        blocks = matrix.reshape(pairs, rank, rank, pairs, rank, rank).transpose(0, 3, 1, 2, 4, 5)
+        for rows in pieces(pairs, 4 * pairs * rank**4):
+            for columns in pieces(pairs - rows.start, 4 * rank**4):
                 part = rows, slice(rows.start + columns.start, rows.start + columns.stop)
                 a, b = left[self._left[part]] * _SIGNS, right[self._right[part]]
-                both = np.concatenate([a, b], axis=2)
-                products = both.mT @ np.concatenate([b, a], axis=2).conj()
+                products = np.concatenate([a, b], axis=2).mT @ np.concatenate([b, a], axis=2).conj()
                 products = products.reshape(*products.shape[:2], rank, rank, rank, rank)
-                np.add(products.real.swapaxes(3, 4), products.imag.transpose(0, 1, 4, 2, 3, 5), out=matrix[part])
+                np.add(products.real.swapaxes(3, 4), products.imag.transpose(0, 1, 4, 2, 3, 5), out=blocks[part])
         # Near the optimum the matrix is singular to rounding, in directions that do not matter.
-        self._matrix.ravel()[:: len(self._matrix) + 1] *= 1 + 1e-14
-        self._root, failed = lapack.dpotrf(self._matrix.T, lower=True, overwrite_a=True, clean=False)
-        if failed:
+        matrix.ravel()[:: size + 1] *= 1 + 50 * np.finfo(real).eps
+        cholesky, self._solve = lapack.get_lapack_funcs(("potrf", "trtrs"), (matrix,))
+        self._root, failed = cholesky(matrix.T, lower=True, overwrite_a=True, clean=False)
+        if failed and not is_rough:
             raise np.linalg.LinAlgError("The Newton system is not positive definite.")
+        if failed:
+            self.factorise(inverse, weights, is_rough=False)
 
     def forward(self, right_sides: Array) -> Array:
         """The first half of a solve, with the Cholesky factor."""
-        solution: Array = lapack.dtrtrs(self._root, right_sides, lower=True)[0]
+        solution: Array = self._solve(self._root, right_sides, lower=True)[0].astype(float, copy=False)
         return solution
 
     def backward(self, right_sides: Array) -> Array:
-        solution: Array = lapack.dtrtrs(self._root, right_sides, lower=True, trans=1)[0]
+        solution: Array = self._solve(self._root, right_sides, lower=True, trans=1)[0].astype(float, copy=False)
         return solution
 
     def _grid(self, matrices: Array) -> Array:

@@ -1,0 +1,110 @@
+"""The least mean square error that a given measurement allows."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln, softmax
+
+from holevo_sdp.arrays import Array, pieces, reciprocal
+from holevo_sdp.bayes.mesh import MAX_CELLS, Interpolant, Mesh
+from holevo_sdp.bayes.result import BayesBound, report
+from holevo_sdp.bayes.setting import Setting, Target
+from holevo_sdp.bayes.states import States, converged
+from holevo_sdp.errors import ModelError, TooLargeError
+from holevo_sdp.models.inputs import as_finite_real
+
+# The most patterns of counts, over all the numbers of copies, and the most counts in one table of them.
+MAX_PATTERNS, _MAX_COUNTS = 500_000, 2**25
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """At N nodes: the prior's `weights`, the `target` less `offset`, and the outcomes' log chances `logs` (M, N)."""
+
+    weights: Array
+    target: Array
+    logs: Array
+    offset: float
+
+    def __call__(self, counts: Any) -> Any:
+        """The posterior mean of the target, given how often each outcome occurred, (..., M)."""
+        counts = as_finite_real(counts, "counts").values
+        if counts.shape[-1:] != self.logs.shape[:1] or counts.min() < 0:
+            raise ModelError(f"counts must hold {len(self.logs)} numbers that are not negative, one for each outcome.")
+        return self.offset + softmax(counts @ self.logs + np.log(self.weights), axis=-1) @ self.target
+
+    def errors(self, copies: int) -> tuple[float, Array]:
+        """The mean square error, and the bias at the nodes."""
+        patterns, total, bias = _patterns(copies, len(self.logs)), 0.0, np.zeros(len(self.target))
+        for part in pieces(len(patterns), len(self.target)):
+            counts = patterns[part]
+            logs = counts @ self.logs + (gammaln(copies + 1) - gammaln(counts + 1).sum(1, keepdims=True))
+            chances = np.exp(np.maximum(logs, -300))
+            estimates = chances @ (self.weights * self.target) * reciprocal(chances @ self.weights)
+            misses = estimates[:, None] - self.target
+            chances *= misses
+            bias += chances.sum(0)
+            total += np.einsum("kn,kn->n", chances, misses) @ self.weights
+        return total, bias
+
+
+def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
+    """The mean square error of the best estimator, the posterior mean, when each copy is measured with `povm`.
+
+    `povm` is as for `Model.measured`; for a classical family, None counts its own outcomes. The other arguments are
+    those of `optimal_biased_bound`. The result has the `estimator` and its `bias` as functions.
+
+    Raises:
+        TooLargeError: if the outcomes' counts can form over 500,000 patterns.
+    """
+    setting, states = Setting(prior, copies, target), States(family)
+    first = states.model(np.array([setting.prior.centre]))
+    if povm is None and first.state.eigensystem() is not None:
+        raise ModelError("povm is None, but a quantum state needs a measurement. personick_bound finds the best one.")
+    checked = None if povm is None else first.read_povm(povm)
+    outcomes, numbers = first.dimension if checked is None else checked.sizes.shape[1], [int(n) for n in setting.copies]
+    patterns = sum(math.comb(min(n, MAX_PATTERNS) + outcomes - 1, n if n < outcomes else outcomes - 1) for n in numbers)
+    if patterns > min(MAX_PATTERNS, _MAX_COUNTS // outcomes):
+        raise TooLargeError(
+            f"{max(numbers)} copies with {outcomes} outcomes give over {min(MAX_PATTERNS, _MAX_COUNTS // outcomes):,} "
+            "patterns of counts to sum. optimal_biased_bound is a lower bound for any number, and tight for many."
+        )
+
+    def chances(x: Array) -> Array:
+        values = states.raw(x) if checked is None else checked.chances(states.factors(x))
+        return np.real(values).T.reshape(outcomes, *x.shape)
+
+    last: list[Any] = []
+
+    def evaluate(mesh: Mesh) -> Array:
+        density, f, channels = setting.values(mesh)
+        channels = np.maximum(channels.reshape(outcomes, -1), 1e-300)
+        posterior = Posterior(
+            (density * mesh.weights).ravel(), f.ravel(), np.log(channels / channels.sum(0)), setting.offset
+        )
+        totals, biases = zip(*map(posterior.errors, numbers), strict=True)
+        last[:] = posterior, np.reshape(biases, setting.shape + f.shape)
+        return np.array(totals)
+
+    mesh, share = setting.resolved(chances)
+    mesh, values, change = converged(setting, mesh, evaluate, MAX_CELLS)
+    error = change + values * (share + 1e-15 * setting.copies * np.log(setting.copies))
+    functions = {"estimator": last[0], "bias": Interpolant(mesh.edges, last[1])}
+    return report("MMSE", setting.shape, values - error, values + error, **functions)
+
+
+def _patterns(copies: int, outcomes: int) -> Array:
+    """Every way to split `copies` among the outcomes, as rows."""
+    left, choices = np.array([copies]), []
+    for _ in range(outcomes - 1):
+        parents = np.repeat(np.arange(len(left)), left + 1)
+        taken = np.arange(len(parents)) - np.searchsorted(parents, parents)
+        left = left[parents] - taken
+        choices.append((parents, taken))
+    rows, columns = np.arange(len(left)), [left]
+    for parents, taken in reversed(choices):
+        columns.append(taken[rows])
+        rows = parents[rows]
+    return np.array(columns, float).T

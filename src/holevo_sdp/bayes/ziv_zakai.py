@@ -1,0 +1,105 @@
+"""The quantum Ziv-Zakai bound, from the chance of mistaking one value for another."""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+
+from holevo_sdp.arrays import Array, adjoint, pieces, trace_norm
+from holevo_sdp.bayes.mesh import ORDER, TOLERANCE, WEIGHTS, Interpolant, Mesh, nodes, series_tail
+from holevo_sdp.bayes.result import BayesBound, report
+from holevo_sdp.bayes.setting import Setting
+from holevo_sdp.bayes.states import States, block_factors, require_blocks
+
+_MAX_DIMENSION, _MAX_QUBITS = 64, 50
+
+# The valleys of H are filled on this many points in each cell.
+_FILL_POINTS = 2001
+
+
+def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
+    """(1/2) int t max_{t' >= t} H(t') dt, with H(t) = int min(p(x), p(x + t)) (1 - |rho_x - rho_(x + t)|_1 / 2) dx.
+
+    rho is the joint state of the copies. The bound sees that distant values can look alike, which the Fisher
+    information cannot. The arguments are those of `optimal_biased_bound`.
+
+    Raises:
+        TooLargeError: for mixed states beyond 50 qubits, or else a joint dimension of 64.
+    """
+    setting, states = Setting(prior, copies, None), States(family)
+    inner, share = setting.resolved(states.fingerprints)
+    masses, variance = inner.integrals((values := setting.values(inner)).density * [values.target**0, values.target**2])
+    kept = np.flatnonzero(masses + variance / variance.sum() > 1e-13)
+    edges, count = inner.edges[kept[0] : kept[-1] + 2], len(setting.copies)
+
+    def sample(shifts: Array) -> Array:
+        """H for each number of copies, and then its errors."""
+        parts = [
+            _confusion(setting, states, edges, shifts.ravel()[part]) for part in pieces(shifts.size, 64 * len(edges))
+        ]
+        return np.concatenate(parts, axis=1).reshape(2 * count, *shifts.shape)
+
+    def assess(mesh: Mesh) -> tuple[Array, bool]:
+        terms, noise = np.split(mesh.values * nodes(mesh.edges), 2)
+        errors = np.maximum(mesh.roughness(terms) - 10 * noise.max(2), 0) * 2 * mesh.halves[:, 0]
+        return (errors / (mesh.integrals(terms).sum(1, keepdims=True) + 1e-300)).max(0), True
+
+    # With n copies H falls within about 1/sqrt(n) of the prior's width, which the first cells must not step over.
+    reach, least = np.ptp(edges), setting.prior.spread / setting.copies.max() ** 0.5
+    outer, more = Mesh.over(np.append(0, np.geomspace(least, reach, 2 + int(np.log2(reach / least)))), sample).refined(
+        assess
+    )
+    totals, errors = np.split(outer.integrals(outer.values * nodes(outer.edges)).sum(1) / 2, 2)
+    filling, coarse = (_valleys(outer, count, points) for points in (_FILL_POINTS, _FILL_POINTS // 2))
+    totals, errors = totals + filling, errors + abs(filling - coarse) + totals * (share + more + TOLERANCE)
+    return report("Ziv-Zakai", setting.shape, totals - errors, totals + errors)
+
+
+def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) -> Array:
+    """H (C, T) at these shifts, above its errors."""
+    density, low, high = setting.prior.density, edges[0], edges[-1] - shifts
+    # The smaller density has a kink where the two cross.
+    ends: Any = low, high
+    crossing = find_root(lambda x, t: density(x) - density(x + t), ends, args=(shifts,), tolerances={"xrtol": 1e-12})
+    cuts = np.column_stack([edges + 0 * shifts[:, None], edges - shifts[:, None], np.nan_to_num(crossing.x, nan=low)])
+    cuts = np.sort(np.clip(cuts, low, high[:, None]))
+    x, widths = nodes(cuts), np.diff(cuts)
+    shifted = x + shifts[:, None, None]
+    terms = np.minimum(density(x), density(shifted)) * widths[..., None] / 2
+    counts = terms.max(2) * np.maximum(shifts / setting.prior.spread, 1)[:, None] ** 2 > 1e-15
+    terms = np.tile(terms * counts[..., None], (len(setting.copies), 1, 1, 1))
+    if counts.any():
+        factors = states.factors(np.array([x[counts], shifted[counts]]))
+        terms[:, counts] *= np.reshape([_overlap(factors, int(n)) for n in setting.copies], (len(terms), -1, ORDER))
+    # The rule is exact for twice the degree whose coefficients are seen, so a smooth term's error is far smaller.
+    tails, sizes = series_tail(terms), terms.max(-1) + 1e-300
+    return np.concatenate([(terms @ WEIGHTS).sum(2), (tails * np.minimum(10 * np.sqrt(tails / sizes), 1)).sum(2)])
+
+
+def _overlap(factors: Array, copies: int) -> Array:
+    """1 - the trace distance between the copies of the first half of the states and those of the second."""
+    pairs = factors.reshape(2, -1, *factors.shape[1:])
+    if factors.shape[2] == 1:
+        first, second = pairs[..., 0]
+        # 1 - fidelity, from the part of one ket that is orthogonal to the other, is exact also for close states.
+        apart = (np.abs(second - np.vecdot(first, second)[:, None] * first) ** 2).sum(1)
+        logs = copies * np.log1p(-np.minimum(apart, 1 - 1e-16))
+        overlap: Array = np.exp(logs) / (1 + np.sqrt(-np.expm1(logs)))
+        return overlap
+    require_blocks(factors.shape[1], copies, _MAX_DIMENSION, _MAX_QUBITS)
+    distance = np.zeros(pairs.shape[1])
+    for part in pieces(len(distance), _MAX_DIMENSION**2 // 16):
+        for block in block_factors(np.concatenate(pairs[:, part]), copies):
+            first, second = np.split(block @ adjoint(block), 2)
+            distance[part] += trace_norm(first - second) / 2
+    return 1 - distance
+
+
+def _valleys(mesh: Mesh, count: int, points: int) -> Array:
+    """(C,): what filling the valleys of H adds to the bound."""
+    t = np.linspace(mesh.edges[:-1], mesh.edges[1:], points, axis=1).ravel()
+    added = []
+    for values in mesh.values[:count]:
+        heights = Interpolant(mesh.edges, values)(t)
+        added.append(np.trapezoid(t * (np.maximum.accumulate(heights[::-1])[::-1] - heights), t) / 2)
+    return np.array(added)

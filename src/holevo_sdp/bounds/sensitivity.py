@@ -1,0 +1,106 @@
+"""How a bound responds to its model, by the envelope theorem.
+
+At the optimum a bound equals its Lagrangian, tr(rho Q) - 2 sum_kj y_kj (tr(D_j X_k) - G_kj), where the second moment Q,
+the observables X and the multipliers y may be held fixed. No eigenvector is differentiated, so repeated eigenvalues are
+no special case.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from holevo_sdp.arrays import Array, adjoint, flatten, transformed
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.reduction import Reduction
+from holevo_sdp.models.eigenpairs import pair_operators
+from holevo_sdp.models.modes import Eigensystem
+from holevo_sdp.solvers.holevo import structured as holevo
+from holevo_sdp.solvers.holevo.certificate import Problem, certify
+from holevo_sdp.solvers.nagaoka_hayashi import structured as nagaoka_hayashi
+
+
+class Sensitivity(NamedTuple):
+    """d `value` = tr(d rho C_0) + sum_j tr(d D_j C_j), with the `cotangents` C (1 + p, n', n') in a `basis`."""
+
+    value: float
+    cotangents: Array
+    basis: Array
+
+
+class _Optimum(NamedTuple):
+    """X (K, n', n') and Q (n', n') in the eigenbasis, and y (K, q) for the whitened parameters."""
+
+    value: float
+    observables: Array
+    moment: Array
+    multipliers: Array
+
+
+def sensitivity(question: Question, bound: str) -> Sensitivity:
+    """For one point of a single copy, whose bound is neither zero nor infinite."""
+    system = question.model.state.eigensystem()
+    assert system is not None
+    value, observables, moment, multipliers = OPTIMA[bound](question, system)
+    multipliers, basis, weights = multipliers @ question.form.transform[0], system.vectors()[0], system.values[0]
+    derivatives = (
+        _in_eigenbasis(question, system, question.model.modes.amplitudes[0]) * (weights[:, None] + weights) / 2
+    )
+    if question.form.directions.singular.any():
+        # The observables' blocks inside the kernel cost nothing, but the derivatives' changes can see them.
+        responses = (flatten(observables) @ adjoint(flatten(derivatives))).real
+        amplitudes, blocks = question.solution(question.target.matrix - responses)
+        observables = observables + transformed(question.operators(0 * amplitudes, blocks)[0], adjoint(basis))
+    # Between support and kernel, Q follows from the fact that turning the whole model changes no bound.
+    rank = np.count_nonzero(weights)
+    forces = np.tensordot(multipliers, derivatives, 1)
+    twist = (forces[:, :rank] @ observables[..., rank:] - observables[:, :rank] @ forces[..., rank:]).sum(0)
+    moment[:rank, rank:] = 2 * twist / weights[:rank, None]
+    moment[rank:, :rank] = adjoint(moment[:rank, rank:])
+    return Sensitivity(value, np.concatenate([[moment], np.tensordot(-2 * multipliers.T, observables, 1)]), basis)
+
+
+def _in_eigenbasis(question: Question, system: Eigensystem, amplitudes: Array) -> Array:
+    operators: Array = pair_operators(
+        amplitudes[None], question.model.modes.gains, system.rank, system.values.shape[1]
+    )[0]
+    return operators
+
+
+def _sld(question: Question, system: Eigensystem) -> _Optimum:
+    amplitudes = (question.matrix @ question.form.scores).view(question.model.modes.entries.dtype)
+    observables = _in_eigenbasis(question, system, amplitudes[0])
+    return _Optimum(question.sld_cost[0], observables, (observables @ observables).sum(0), question.matrix[0])
+
+
+def _holevo(question: Question, system: Eigensystem) -> _Optimum:
+    modes, size = question.model.modes, question.sld_cost[0] ** 0.5
+    problem = Problem(question.form.scores.view(modes.entries.dtype) + 0j, 1 - modes.mixedness, question.matrix / size)
+    bracket = holevo.solve(problem, 1e-10)
+    amplitudes, twist = size * certify(problem, bracket.dual).primal.observables, bracket.dual.antisymmetric
+    multipliers = problem.responses(amplitudes + twist @ problem.commute(amplitudes))
+    observables = _in_eigenbasis(question, system, amplitudes[0])
+    moment = (observables @ (observables - 1j * np.tensordot(twist[0], observables, 1))).sum(0)
+    return _Optimum(size**2 * bracket.lower[0], observables, moment, multipliers[0])
+
+
+def _nagaoka_hayashi(question: Question, system: Eigensystem) -> _Optimum:
+    reduction = Reduction(question, system, 0)
+    bracket, (block,) = nagaoka_hayashi.solve(reduction.problem, 1e-9), reduction.problem.blocks
+    rotation, levels = reduction.scale**0.5 * reduction.rotation, np.eye(system.values.shape[1])
+    observables = transformed(block.operators(bracket.observables[0]), reduction.form.blocks[0].widened(levels))
+    moment = np.zeros(levels.shape, complex)
+    blocks = bracket.moments[0].reshape((reduction.problem.count, block.rank) * 2)
+    moment[: block.rank, : block.rank] = (
+        reduction.scale * np.einsum("kakb", blocks) / np.outer(block.roots, block.roots)
+    )
+    return _Optimum(
+        reduction.scale * bracket.lower, np.tensordot(rotation, observables, 1), moment, rotation @ bracket.multipliers
+    )
+
+
+OPTIMA: dict[str, Callable[[Question, Eigensystem], _Optimum]] = {
+    "sld": _sld,
+    "holevo": _holevo,
+    "nagaoka_hayashi": _nagaoka_hayashi,
+}

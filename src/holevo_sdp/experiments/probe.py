@@ -1,0 +1,103 @@
+"""The best state to send through a channel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+
+from holevo_sdp.arrays import Array, norm, read_only, real_view
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
+from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.sensitivity import OPTIMA, sensitivity
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.channels.channel import Channel
+from holevo_sdp.models.inputs import as_count
+from holevo_sdp.models.names import Interest, parameter_indices
+from holevo_sdp.progress import tracked
+
+# What the optimiser is told where the bound is infinite: the logarithm of more than any float.
+_HOPELESS = 1e3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProbeResult:
+    """A local optimum of `optimize_probe`.
+
+    Attributes:
+        probe: the ket, on the channel's input times the ancilla.
+        bound: its bound.
+        history: the bound at each iteration of the start that won.
+        optima: the value that each start ended at. If they differ, try more starts.
+    """
+
+    probe: Array
+    bound: Bound
+    history: Array
+    optima: Array
+
+    def __repr__(self) -> str:
+        agreeing = np.count_nonzero(self.optima <= self.optima.min() * (1 + 1e-5))
+        return f"A local optimum, reached from {agreeing} of {len(self.optima)} starts.\n{self.bound}"
+
+
+def optimize_probe(
+    channel: Channel,
+    weight: Any = None,
+    *,
+    interest: Interest = None,
+    bound: str = "holevo",
+    ancilla: int = 1,
+    seed: Any = 0,
+    starts: int = 4,
+) -> ProbeResult:
+    """The input ket that minimises a bound through `channel`, by L-BFGS with exact gradients. The optimum is local.
+
+    Args:
+        channel: at one time.
+        weight, interest: as for `holevo_bound`.
+        bound: "sld", "holevo" or "nagaoka_hayashi".
+        ancilla: the dimension of a second factor that bypasses the channel, and is measured with its output.
+        seed: for the random `starts`.
+    """
+    if not isinstance(channel, Channel) or channel.batch_shape:
+        raise ModelError(f"Expected a Channel at one time, but got {channel!r}.")
+    (name,), wanted = bound_names([bound], among=OPTIMA), parameter_indices(channel.names, interest)
+    channel, rng = channel.tabulated().with_ancilla(ancilla), np.random.default_rng(seed)
+
+    def descend(start: Array) -> tuple[Array, Array]:
+        history = []
+
+        def remember(intermediate_result: OptimizeResult) -> None:
+            history.append(intermediate_result.fun)
+
+        options: Any = {"maxiter": 1000, "maxcor": 30, "ftol": 1e-11, "gtol": 1e-8}
+        arguments = channel, weight, wanted, name
+        result = minimize(
+            log_bound, start / norm(start), arguments, "L-BFGS-B", True, callback=remember, options=options
+        )
+        return result.x.view(complex) / norm(result.x), np.array(history or [result.fun])
+
+    origins = rng.normal(size=(as_count(starts, "starts"), 2 * channel.dimension))
+    runs = [descend(origin) for origin in tracked(origins, "Probe", "start")]
+    probe, history = min(runs, key=lambda run: run[1][-1])
+    best = BOUNDS[name](Question.pose(channel(probe), weight, wanted, None))
+    if not 0 < best.value < np.inf:
+        raise ModelError(f"The bound is {best.value:g} for every probe tried. {best.note}".strip())
+    optima = np.exp([min(run[1][-1], 700) for run in runs])
+    return ProbeResult(read_only(probe), best, read_only(np.exp(history)), read_only(optima))
+
+
+def log_bound(coordinates: Array, channel: Channel, weight: Any, wanted: list[int], bound: str) -> tuple[float, Array]:
+    """Its value and gradient, for a ket of any norm that is given by its real and imaginary parts."""
+    length = norm(coordinates)
+    ket = (coordinates / length).view(complex)[:, None]
+    output = channel.process(ket)
+    question = Question.pose(channel.model(output), weight, wanted, None)
+    if not question.posed[0]:
+        return _HOPELESS, np.zeros_like(coordinates)
+    value, cotangents, basis = sensitivity(question, bound)
+    gradient = real_view(channel.pull_back(ket, output, cotangents, basis).ravel())
+    gradient -= coordinates * (gradient @ coordinates) / length**2
+    return float(np.log(value)), gradient / (value * length)

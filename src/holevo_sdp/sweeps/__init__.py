@@ -1,0 +1,1 @@
+"""Bounds over a grid."""

@@ -1,0 +1,43 @@
+"""Chunks of a job, computed here or on an executor."""
+
+import pickle
+from collections.abc import Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from itertools import islice
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from holevo_sdp.sweeps.job import Chunk, Job
+
+# The most chunks that wait on the executor at once.
+_IN_FLIGHT = 512
+
+
+def finished_chunks(
+    job: Job, spans: Iterable[tuple[int, int]], executor: Executor | None
+) -> Generator[Chunk, None, None]:
+    """In the order in which they finish. Closing the generator cancels what has not started."""
+    if executor is None:
+        yield from (job.run(*span) for span in spans)
+        return
+    # Plain pickle cannot send a function that was defined in a notebook or inside another function.
+    packed, waiting = cloudpickle.dumps(job), iter(spans)
+    pending: set[Future[Chunk]] = set()
+    # Worker threads share this process's limit, and would restore it in the wrong order.
+    with threadpool_limits(1):
+        try:
+            while pending := pending | {
+                executor.submit(_work, packed, *span) for span in islice(waiting, _IN_FLIGHT - len(pending))
+            }:
+                done, pending = wait(pending, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in sorted(done, key=lambda future: bool(future.exception())))
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+def _work(packed: bytes, start: int, stop: int) -> Chunk:
+    job: Job = pickle.loads(packed)
+    with threadpool_limits(1):
+        return job.run(start, stop)

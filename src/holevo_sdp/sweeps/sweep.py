@@ -1,0 +1,134 @@
+"""The public sweep: from a grid to a Dataset."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.bounds.catalogue import bound_names
+from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.errors import ModelError, TooLargeError
+from holevo_sdp.geometry.target import make_target
+from holevo_sdp.models.families.family import Family, require_family
+from holevo_sdp.models.inputs import as_finite_real, shape_of
+from holevo_sdp.models.names import Interest, parameter_indices
+from holevo_sdp.progress import progress_bar
+from holevo_sdp.sweeps.checkpoint import Checkpoint
+from holevo_sdp.sweeps.execution import finished_chunks
+from holevo_sdp.sweeps.job import Chunk, Job
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MAX_POINTS = 2 * 10**7
+
+
+def sweep(
+    family: Family,
+    grid: Mapping[str, Any],
+    bounds: str | Iterable[str] = ("sld", "holevo"),
+    weight: Any = None,
+    *,
+    interest: Interest = None,
+    executor: Executor | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = True,
+    solver: SolverName = "auto",
+) -> "xr.Dataset":
+    """Some `bounds`, named as in `compare`, at every point of a grid.
+
+    Args:
+        family: the states. Their dimension may change along the grid.
+        grid: for parameters and settings, a list of values, which becomes an axis, or one value.
+        executor: any `concurrent.futures.Executor`, such as a process pool or Dask's `client.get_executor()`.
+        checkpoint: a file that keeps the finished points. The same call goes on from there.
+        progress: whether long work shows a bar in a terminal or notebook.
+
+    The other arguments are those of `holevo_bound`.
+
+    Returns:
+        For each bound the variables NAME, NAME_lower and NAME_upper; and the texts `error` and `note`. A point that
+        fails holds NaN, and its message in `error`.
+    """
+    check_settings(solver)
+    job = _job(require_family(family), grid, bound_names(bounds), weight, interest, solver)
+    ends, is_done = np.full((job.size, len(job.bounds), 2), np.nan), np.zeros(job.size, bool)
+    errors, notes = np.full((2, job.size), "", object)
+
+    def record(chunk: Chunk) -> None:
+        ends[chunk.points], is_done[chunk.points] = chunk.ends, True
+        errors[list(chunk.errors)], notes[list(chunk.notes)] = list(chunk.errors.values()), list(chunk.notes.values())
+
+    with ExitStack() as stack:
+        kept = None if checkpoint is None else stack.enter_context(closing(Checkpoint(checkpoint, job)))
+        for chunk in kept.resume() if kept else ():
+            record(chunk)
+        bar = stack.enter_context(progress_bar("Sweep", job.size, int(is_done.sum()), progress))
+        for chunk in stack.enter_context(closing(finished_chunks(job, _spans(job, is_done.copy()), executor))):
+            record(chunk)
+            if kept:
+                kept.store(chunk)
+            bar.update(len(chunk.ends))
+    return _dataset(job, grid, ends, errors, notes)
+
+
+def _job(
+    family: Family, grid: Mapping[str, Any], bounds: list[str], weight: Any, interest: Interest, solver: str
+) -> Job:
+    """Whatever would fail at every point is refused here."""
+    if not isinstance(grid, Mapping):
+        raise ModelError(f"grid must be a dict from names to values, but is {type(grid).__name__}.")
+    given = {name: list(value) if isinstance(value, range) else value for name, value in grid.items()}
+    axes = {name: np.asarray(value, object).tolist() for name, value in given.items() if _is_axis(value)}
+    point, wanted = family.point(**given), parameter_indices(family.parameters, interest)
+    make_target(family.parameters, (), weight, wanted, None)
+    for name in family.parameters:
+        values = as_finite_real(point[name], f"The parameter {name!r}").values
+        if values.ndim > 1:
+            raise ModelError(f"The parameter {name!r} has shape {values.shape}, but needs one value or a list of them.")
+        (axes if name in axes else point)[name] = values.tolist()
+    if clash := [
+        name
+        for name in grid
+        if name in ("error", "note") or name.removesuffix("_lower").removesuffix("_upper") in bounds
+    ]:
+        raise ModelError(f"The result has a variable {clash[0]!r} of its own. Rename that argument of the function.")
+    job = Job(
+        family, axes, {name: value for name, value in point.items() if name not in axes}, bounds, weight, wanted, solver
+    )
+    if not job.size:
+        raise ModelError(f"The grid is empty: its shape is {job.shape}.")
+    if job.size > MAX_POINTS:
+        raise TooLargeError(f"The grid has {job.size:,} points; the limit is {MAX_POINTS:,}. Sweep it in parts.")
+    return job
+
+
+def _is_axis(value: Any) -> bool:
+    return len(shape_of(value)) == 1 or (isinstance(value, list | tuple) and not value)
+
+
+def _spans(job: Job, is_done: Array) -> Iterator[tuple[int, int]]:
+    """Stretches of open points. They are long enough to batch, and do not depend on who computes them."""
+    is_slow = bool({"nagaoka_hayashi", "most_informative"} & set(job.bounds))
+    length = min(-(-job.size // 128), 128) if is_slow else min(-(-job.size // 32), 2048)
+    for first, last in np.flatnonzero(np.diff(is_done, prepend=True, append=True)).reshape(-1, 2).tolist():
+        yield from ((start, min(start + length, last)) for start in range(first, last, length))
+
+
+def _dataset(job: Job, grid: Mapping[str, Any], ends: Array, errors: Array, notes: Array) -> "xr.Dataset":
+    import xarray as xr
+
+    columns: dict[str, Array] = {}
+    for name, (lower, upper) in zip(job.bounds, ends.transpose(1, 2, 0), strict=True):
+        columns |= {name: lower.copy(), f"{name}_lower": lower, f"{name}_upper": upper}
+    columns |= {"error": errors, "note": notes}
+    coordinates = {name: job.fixed[name] for name in grid if np.isscalar(job.fixed.get(name))} | dict(job.axes)
+    return xr.Dataset(
+        {name: (tuple(job.axes), values.reshape(job.shape)) for name, values in columns.items()},
+        coordinates,
+        {"interest": ", ".join(job.family.parameters[index] for index in job.interest)},
+    )

@@ -1,0 +1,239 @@
+import itertools
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import integrate, stats
+
+import holevo_sdp as hs
+from holevo_sdp import bayes
+from tests import states
+
+EXAMPLES, PLUS_MINUS = hs.examples, np.array([[1, 1], [1, -1]]) / 2**0.5
+PHASE = hs.Family(lambda x: np.array([1, np.exp(1j * x)]) / 2**0.5)
+CUBE = hs.Family(lambda x: np.array([1, np.exp(1j * x**3)]) / 2**0.5)
+COIN = hs.Family.classical(lambda x: [x, 1 - x])
+
+# The study, the target, n times the averaged Cramer-Rao bound, and for each n the OBB, Personick's bound and the MMSE.
+TABLE = {
+    "noon": (EXAMPLES.noon(), None, 0.01, {
+        1: (0.004161226888, 0.004171822989, 0.004171822989),
+        5: (0.001431602082, 0.001436270895, 0.001452003596),
+        30: (0.0002945898904, 0.0002953199418, 0.0002995291753),
+        1000: (9.798683152e-06, 9.803446394e-06, 9.843692946e-06),
+    }),
+    "dephasing 0.8": (EXAMPLES.dephased_qubit(0.8), None, 1.5625, {
+        1: (0.5054446879, 0.5630848033, 0.5630848033),
+        30: (0.04451627003, 0.04585396939, 0.06400620701),
+    }),
+    "dephasing 0.3": (EXAMPLES.dephased_qubit(0.3), None, 11.11111111, {
+        1: (0.7554347219, 0.7859914073, 0.7859914073),
+        30: (0.2285110015, 0.3043565872, 0.3305736006),
+    }),
+    "interferometer": (EXAMPLES.su2_interferometer(), None, 0.156265693, {
+        1: (0.02627905606, 0.0269885169, 0.03217882479),
+        1000: (0.0001500477664, 0.0001501961964, 0.001024716981),
+    }),
+    "field": (EXAMPLES.field_direction(), None, 0.7071067812, {
+        1: (0.1503503984, 0.1613966748, 0.1718430305),
+        5: (0.07348834514, 0.08264927382, 0.09429681666),
+        30: (0.01848335062, 0.0196611791, 0.02693656367),
+        1000: (0.0006797929018, 0.000682554081, 0.001778067772),
+    }),
+    "square of a phase": ((PHASE, stats.beta(2, 3), PLUS_MINUS), np.square, 0.8, {
+        1: (0.03015533204, 0.0301928757, 0.03022079034),
+        30: (0.01399231966, 0.01404264234, 0.01410150265),
+    }),
+    "zero inside": ((CUBE, (-0.5, 1), PLUS_MINUS * [1, 1j]), None, np.inf, {
+        1: (0.1713944941, 0.1757036888, 0.1789761327),
+        1000: (0.02034875645, 0.02263315524, 0.02309755224),
+    }),
+}  # fmt: skip
+
+
+def agrees(bound, expected, rel=1e-8):
+    return [bound.lower, bound.upper] == [approx(expected, rel=rel, abs=0)] * 2
+
+
+def uniform_obb(information, width):
+    root = np.sqrt(information)
+    return 1 / information - 2 * np.tanh(width * root / 2) / (width * root**3)
+
+
+def riccati_obb(density, information, pieces):
+    """Sweeps R, S and T from both ends to the middle one of the `pieces`' edges, where they give T - S^2/R."""
+
+    def sweep(edges):
+        def rates(x, y):
+            p, ratio = density(x), information(x) / density(x)
+            return np.sign(edges[1] - edges[0]) * np.array([p, y[0], 2 * y[1]] - ratio * y[[0, 0, 1]] * y[[0, 1, 1]])
+
+        y = np.zeros(3)
+        for span in itertools.pairwise(edges):
+            y = integrate.solve_ivp(rates, span, y, method="DOP853", rtol=1e-12, atol=1e-16).y[:, -1]
+        return y
+
+    middle = len(pieces) // 2
+    (r, s, t), (r2, s2, t2) = sweep(pieces[: middle + 1]), sweep(pieces[: middle - 1 : -1])
+    return t + t2 - (s - s2) ** 2 / (r + r2)
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_the_worked_examples(name):
+    (family, prior, povm), target, cramer_rao, rows = TABLE[name]
+    options, (obb, personick, mmse) = {"copies": list(rows), "target": target}, np.transpose(list(rows.values()))
+    assert agrees(bayes.optimal_biased_bound(family, prior, **options), obb)
+    assert agrees(bayes.personick_bound(family, prior, **options), personick)
+    assert agrees(bayes.mmse(family, povm, prior, **options), mmse)
+    averaged = bayes.averaged_cramer_rao(family, prior, target=target)
+    assert agrees(averaged, cramer_rao)
+    assert "no bound on biased" in averaged.note
+
+
+def test_ziv_zakai_values():
+    family, prior, _ = EXAMPLES.dephased_qubit(1)
+    expected = [0.2759879440, 0.09018911276, 0.01834259502, 0.0006033894723]
+    assert agrees(bayes.ziv_zakai_bound(family, prior, copies=[1, 5, 30, 1000]), expected)
+    assert agrees(bayes.ziv_zakai_bound(*EXAMPLES.dephased_qubit(0.8)[:2]), np.pi**2 / 12 - 0.8 * (8 / np.pi - 2))
+
+
+def test_ziv_zakai_gives_the_variance_of_a_normal_prior_if_the_state_says_nothing():
+    assert agrees(bayes.ziv_zakai_bound(hs.Family(lambda x: [1, 0]), stats.norm(3, 2)), 4, rel=1e-7)
+
+
+def test_ziv_zakai_fills_the_valleys_of_a_periodic_family():
+    t = np.linspace(0, 8, 400_001)
+    confusion = (1 - t / 8) * (1 - np.abs(np.sin(t / 2)))
+    filled = np.maximum.accumulate(np.where(np.abs(t - 2 * np.pi) < 1e-5, 1 - np.pi / 4, confusion)[::-1])[::-1]
+    assert agrees(bayes.ziv_zakai_bound(PHASE, (0, 8)), np.trapezoid(t * filled, t) / 2, rel=1e-6)
+
+
+@pytest.mark.parametrize("bound", [bayes.personick_bound, bayes.ziv_zakai_bound])
+def test_spin_blocks_equal_the_tensor_power(bound):
+    def qubit(x):
+        return states.qubit([0.5 * np.cos(x), 0.4 * np.sin(x), 0.3 * x])[0]
+
+    three = hs.Family(lambda x: np.kron(np.kron(qubit(x), qubit(x)), qubit(x)))
+    assert bound(hs.Family(qubit), (0, 1), copies=3).value == approx(bound(three, (0, 1)).value, rel=1e-8)
+
+
+@pytest.mark.parametrize(("start", "width"), [(0, 1), (0, 1e-9), (1e6, 1), (-1e9, 2e9)])
+def test_constant_information_on_any_interval_for_any_number_of_copies(start, width):
+    copies = np.array([1, 100, 10**8])
+    bound = bayes.optimal_biased_bound(3 / width**2, (start, start + width), copies=copies)
+    assert agrees(bound, uniform_obb(3 * copies / width**2, width))
+    x, r = np.array([0, 0.3, 1]), np.sqrt(3)
+    assert bound.bias(start + width * x)[0] / width == approx((np.cosh(r - r * x) - np.cosh(r * x)) / (r * np.sinh(r)))
+
+
+@pytest.mark.parametrize("information", [0, 1e-14, 1])
+def test_next_to_no_information_leaves_the_variance(information):
+    assert agrees(bayes.optimal_biased_bound(information, (0, 1e-9)), 1e-18 / 12)
+
+
+@pytest.mark.parametrize("prior", [stats.norm(5, 0.5), stats.Normal(mu=-1e4, sigma=0.5)])
+@pytest.mark.parametrize("bound", [bayes.optimal_biased_bound, bayes.van_trees_bound])
+def test_a_normal_prior_adds_its_information(bound, prior):
+    assert agrees(bound(2, prior, copies=[1, 10**8]), 1 / np.array([6, 2e8 + 4]))
+
+
+@pytest.mark.parametrize(("a", "b"), [(1, 1), (2, 3), (0.5, 0.5), (0.7, 4), (1.5, 1.2), (300, 100)])
+def test_a_coin_with_a_beta_prior(a, b):
+    prior, copies = stats.beta(a, b), np.array([1, 20, 10**8])
+    expected = a * b / ((a + b) * (a + b + 1) * (a + b + copies))
+    assert agrees(bayes.optimal_biased_bound(lambda x: 1 / (x * (1 - x)), prior, copies=copies), expected)
+    assert agrees(bayes.optimal_biased_bound(COIN, prior, copies=20), expected[1])
+    best = pickle.loads(pickle.dumps(bayes.mmse(COIN, None, prior, copies=20)))
+    assert agrees(best, expected[1])
+    assert best.estimator([[15, 5]]) == approx([(a + 15) / (a + b + 20)])
+    assert best.bias(0.7) == approx((a + 14) / (a + b + 20) - 0.7, abs=1e-8)
+
+
+@pytest.mark.parametrize("step", [0.5, 0.5001, 0.37])
+@pytest.mark.parametrize("low", [1, 1e-3])
+def test_a_prior_with_a_jump(step, low):
+    prior = stats.rv_histogram(([3, low], [0, step, 1]), density=True)
+    expected = riccati_obb(prior.pdf, lambda x: 20, [1e-14, step - 1e-14, step + 1e-14, 1 - 1e-14])
+    assert agrees(bayes.optimal_biased_bound(20, prior), expected)
+
+
+def test_information_that_vanishes_on_a_stretch_and_a_prior_that_does():
+    expected = riccati_obb(lambda x: 1, lambda x: 50 * (x > 0.3), [0, 0.3, 0.3 + 1e-14, 1])
+    assert agrees(bayes.optimal_biased_bound(lambda x: 50 * (x > 0.3), (0, 1)), expected)
+    apart = stats.rv_histogram(([1, 0, 1], [0, 1, 2, 3]), density=True)
+    assert agrees(bayes.optimal_biased_bound(5, apart), uniform_obb(5, 1))
+
+
+@pytest.mark.parametrize("prior", [stats.cauchy(), stats.expon(), stats.laplace(), stats.gamma(0.5), stats.lognorm(1)])
+def test_many_copies_approach_cramer_rao_under_any_prior(prior):
+    bound = bayes.optimal_biased_bound(1, prior, copies=[1, 10**12])
+    assert bound.gap.max() < 1e-8
+    assert 1e12 * bound.value[1] == approx(1, rel=2e-3)
+
+
+def test_van_trees_needs_a_prior_of_finite_information():
+    assert agrees(bayes.van_trees_bound(10, stats.beta(3, 3)), 1 / 50)
+    assert agrees(bayes.van_trees_bound(10, stats.laplace()), 1 / 11)
+    assert bayes.van_trees_bound(10, stats.beta(2, 2)).value == 0
+    with pytest.raises(hs.ModelError, match="vanishes at both ends"):
+        bayes.van_trees_bound(10, (0, 1))
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 2**32), st.integers(2, 3), st.integers(1, 3))
+def test_the_bounds_are_ordered(seed, dimension, copies):
+    rng = np.random.default_rng(seed)
+    terms, prior = states.gaussian(rng, 2, dimension, dimension), stats.beta(*rng.integers(3, 6, 2))
+
+    def state(x):
+        a = terms[0] + 3 * x * terms[1]
+        return a @ a.conj().T / np.vdot(a, a)
+
+    family, povm = hs.Family(state), states.povm(rng, dimension, 3)
+    bounds = [
+        bound(family, prior, copies=copies)
+        for bound in (bayes.van_trees_bound, bayes.optimal_biased_bound, bayes.personick_bound)
+    ]
+    assert (np.diff([*map(float, bounds), bayes.mmse(family, povm, prior, copies=copies).upper]) >= 0).all()
+
+
+def test_personicks_measurement_attains_his_bound():
+    family, prior, _ = EXAMPLES.field_direction()
+    bound = bayes.personick_bound(family, prior, copies=2)
+    pair = hs.Family(lambda x: np.kron(family(x), family(x)))
+    assert bound.measurement.covariance == approx(bound.value)
+    assert bayes.mmse(pair, bound.measurement, prior).value == approx(bound.value)
+
+
+def test_an_array_of_copies_shares_the_familys_calls():
+    calls = []
+    family = hs.Family(lambda x: calls.append(x) or PHASE(x))
+    bayes.optimal_biased_bound(family, (0, 1))
+    once = len(calls)
+    bayes.optimal_biased_bound(family, (0, 1), copies=10 ** np.arange(9))
+    assert len(calls) == 2 * once
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (
+            lambda: bayes.mmse(PHASE, states.povm(np.random.default_rng(0), 2, 9), (0, 1), copies=1000),
+            hs.TooLargeError,
+            "patterns",
+        ),
+        (lambda: bayes.personick_bound(*EXAMPLES.dephased_qubit()[:2], copies=1000), hs.TooLargeError, "300 qubits"),
+        (lambda: bayes.optimal_biased_bound(EXAMPLES.qubit_clock, (0, 1)), hs.ModelError, "for one"),
+        (lambda: bayes.optimal_biased_bound(1, (1, 0)), hs.ModelError, "a < b"),
+        (lambda: bayes.optimal_biased_bound(1, stats.poisson(3)), hs.ModelError, "continuous"),
+        (lambda: bayes.optimal_biased_bound(-1, (0, 1)), hs.ModelError, "negative"),
+        (lambda: bayes.optimal_biased_bound(1, (0, 1), copies=0), hs.ModelError, "copies"),
+        (lambda: bayes.mmse(PHASE, PLUS_MINUS, stats.cauchy()), hs.ModelError, "variance"),
+    ],
+)
+def test_refusals(call, error, message):
+    with pytest.raises(error, match=message):
+        call()

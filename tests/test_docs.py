@@ -1,0 +1,31 @@
+"""Every code block of the README and the manual runs, and prints what the text block after it shows."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from holevo_sdp.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_page_runs_and_its_links_exist(page, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    text, namespace = page.read_text(encoding="utf-8"), {"__name__": "manual"}
+    for code, shown in BLOCK.findall(text):
+        exec(code, namespace)
+        printed = capsys.readouterr().out
+        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE), (
+            printed
+        )
+    for command in re.findall(r"^holevo-sdp (.*)", text, re.MULTILINE):
+        assert CliRunner().invoke(main, shlex.split(command)).exit_code == 0
+    for link in re.findall(r"\]\(([\w./-]+)[#)]", text):
+        assert (page.parent / link).exists()

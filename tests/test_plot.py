@@ -1,0 +1,38 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from pytest import approx
+
+import holevo_sdp as hs
+
+CLOCK = hs.examples.qubit_clock
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_curves_show_each_bound_and_open_brackets_as_bands():
+    results = hs.sweep(CLOCK, {"t": np.geomspace(0.1, 10, 9), "gamma": [0.3]}, interest="t")
+    results["holevo_upper"] *= 1.1
+    ax = hs.plot.curves(results, ax=plt.gca())
+    assert [line.get_label() for line in ax.lines] == ["SLD", "Holevo"]
+    assert ax.lines[1].get_ydata() == approx(np.exp(0.6 * results.t.values))
+    assert (len(ax.collections), ax.get_xscale(), ax.get_yscale()) == (1, "log", "log")
+
+
+def test_a_map_has_the_first_axis_across_and_hides_failed_points():
+    results = hs.sweep(CLOCK, {"t": [1, 2, 3], "gamma": [-1, 0.5]}, interest="t")
+    shown = hs.plot.heatmap(results).collections[0].get_array()
+    assert shown.mask[0].all()
+    assert shown[1].data == approx(np.exp([1, 2, 3]))
+    with pytest.raises(hs.ModelError, match="sel"):
+        hs.plot.curves(results)
+
+
+def test_a_pure_qubits_tradeoff_is_a_hyperbola():
+    sld, holevo, _ = hs.plot.tradeoff(hs.Model.from_ket([1, 0], [[0, 0.5], [0, 0.5j]])).lines
+    assert sld.get_xydata()[1:-1] == approx(1)
+    assert (1 / holevo.get_xydata()[10:-10]).sum(1) == approx(1, rel=1e-3)

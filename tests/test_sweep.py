@@ -1,0 +1,166 @@
+import multiprocessing
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from distributed import Client
+from pytest import approx
+from threadpoolctl import threadpool_info
+
+import holevo_sdp as hs
+
+CLOCK = hs.examples.qubit_clock
+GRID = {"t": np.linspace(0.5, 2, 20), "gamma": [0.1, 0.2, 0.3]}
+EXACT = np.exp(2 * np.outer(*GRID.values()))
+
+
+def counted(calls, stop_at=None):
+    def clock(t, gamma):
+        calls.append(t)
+        if len(calls) == stop_at:
+            raise KeyboardInterrupt
+        return CLOCK(t, gamma)
+
+    return hs.Family(clock, derivative=CLOCK.derivative)
+
+
+def test_the_clock_follows_its_closed_form_and_saves(tmp_path):
+    results = hs.sweep(CLOCK, GRID | {"gamma": [-1, 0.1, 0.2, 0.3]}, interest="t")
+    assert results.holevo.dims == ("t", "gamma")
+    assert results.holevo_upper.values[:, 1:] == approx(EXACT)
+    results.to_netcdf(tmp_path / "clock.nc")
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "clock.nc"), results)
+    results.to_dataframe().to_csv(tmp_path / "clock.csv")
+    assert pd.read_csv(tmp_path / "clock.csv").sld.dropna().to_numpy() == approx(EXACT.ravel())
+
+
+def test_the_dimension_may_change_and_a_bad_point_costs_only_itself():
+    results = hs.sweep(hs.examples.phase_and_loss, {"transmission": 0.7, "photons": range(4, 7)}, "holevo")
+    assert results.holevo.values == approx([0.3147094714, np.nan, 0.2061918376], nan_ok=True)
+    assert "even number" in results.error.sel(photons=5).item()
+    assert results.transmission == 0.7
+
+
+def test_bad_points_inside_a_batch_have_their_own_messages():
+    kinked = hs.Family.classical(lambda x: [0.5 + abs(x), 0.5 - abs(x)])
+    x = np.arange(-60, 61) / 100
+    results = hs.sweep(kinked, {"x": np.delete(x, [10, 110])}, "sld")
+    good = (abs(results.x) < 0.5) & (results.x != 0)
+    assert results.sld[good].values == approx(0.25 - results.x[good].values ** 2)
+    assert (results.sld.isnull() == ~good).all()
+    assert ((results.error == "") == good).all()
+
+
+def test_a_bound_that_fails_leaves_the_others_and_infinity_has_a_note():
+    results = hs.sweep(hs.examples.squeezed_thermal, {"squeezing": [0, 0.5]}, ["sld", "nagaoka_hayashi"])
+    assert list(np.isinf(results.sld)) == [True, False]
+    assert "does not determine 'angle'" in results.note[0].item()
+    assert results.nagaoka_hayashi.isnull().all()
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"grid": {"time": [1]}}, {"grid": {"t": []}}, {"interest": "x"}, {"weight": [1]}, {"bounds": "best"}]
+)
+def test_what_would_fail_everywhere_is_refused(arguments):
+    with pytest.raises(hs.ModelError):
+        hs.sweep(CLOCK, **{"grid": GRID} | arguments)
+
+
+@pytest.mark.parametrize(
+    "pool", [ThreadPoolExecutor, lambda count: ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))]
+)
+def test_workers_give_the_same_values_on_one_thread_each(pool):
+    def clock(t, gamma):
+        assert {library["num_threads"] for library in threadpool_info()} == {1}
+        return hs.examples.qubit_clock(t, gamma)
+
+    before = threadpool_info()
+    with pool(2) as executor:
+        results = hs.sweep(hs.Family(clock, derivative=CLOCK.derivative), GRID, executor=executor)
+    xr.testing.assert_identical(results, hs.sweep(CLOCK, GRID))
+    assert threadpool_info() == before
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
+    def clock(t, gamma):
+        if t > 1.2 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return hs.examples.qubit_clock(t, gamma)
+
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+        results = hs.sweep(hs.Family(clock), GRID, interest="t", executor=client.get_executor())
+    assert (tmp_path / "killed").exists()
+    assert results.holevo.values == approx(EXACT)
+
+
+def test_an_interrupted_sweep_goes_on(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        hs.sweep(counted([], stop_at=42), GRID, interest="t", checkpoint=tmp_path / "run")
+    results = hs.sweep(counted(calls := []), GRID, interest="t", checkpoint=tmp_path / "run")
+    assert results.holevo.values == approx(EXACT)
+    assert len(calls) <= 20 + 3
+
+
+def test_a_killed_sweep_goes_on(tmp_path):
+    script = f"""
+import os, signal, numpy as np, holevo_sdp as hs
+def clock(t, gamma):
+    return hs.examples.qubit_clock(t, gamma) if t < 1.5 else os.kill(os.getpid(), signal.SIGKILL)
+grid = {{"t": np.linspace(0.5, 2, 20), "gamma": [0.1, 0.2, 0.3]}}
+hs.sweep(hs.Family(clock), grid, checkpoint={str(tmp_path / "run")!r})
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    results = hs.sweep(counted(calls := []), GRID, checkpoint=tmp_path / "run")
+    xr.testing.assert_allclose(results, hs.sweep(CLOCK, GRID))
+    assert len(calls) <= 22 + 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"grid": GRID | {"gamma": [0.1, 0.2, 0.4]}}, "other grid values"),
+        ({"bounds": ["holevo", "sld"]}, "other bounds"),
+        ({"weight": [1, 2]}, "other weights"),
+        ({"family": hs.Family(lambda t, gamma: CLOCK(t, 1.001 * gamma))}, "the family now gives"),
+    ],
+)
+def test_a_checkpoint_is_refused_for_a_different_sweep(tmp_path, change, message):
+    arguments = {"family": CLOCK, "grid": GRID, "checkpoint": tmp_path / "run"}
+    hs.sweep(**arguments)
+    stored = (tmp_path / "run").read_bytes()
+    with pytest.raises(hs.ModelError, match=message):
+        hs.sweep(**arguments | change)
+    assert (tmp_path / "run").read_bytes() == stored
+
+
+def test_a_foreign_file_is_left_alone(tmp_path):
+    (tmp_path / "notes").write_text("x")
+    with pytest.raises(hs.ModelError, match="checkpoint"):
+        hs.sweep(CLOCK, GRID, checkpoint=tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "x"
+
+
+def test_format_version_one_opens_and_a_later_one_is_refused(tmp_path):
+    path = shutil.copy(Path(__file__).parent / "data" / "checkpoint-1.sqlite", tmp_path)
+    results = hs.sweep(
+        counted(calls := []), {"t": list(range(1, 7)), "gamma": [-1, 0.25]}, interest="t", checkpoint=path
+    )
+    assert results.holevo.values[:, 1] == approx(np.exp(np.arange(1, 7) / 2))
+    assert "eigenvalue" in results.error[0, 0].item()
+    assert len(calls) <= 3
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 2")
+    with pytest.raises(hs.ModelError, match="format version 2"):
+        hs.sweep(CLOCK, GRID, checkpoint=path)
