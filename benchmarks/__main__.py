@@ -6,7 +6,7 @@ import click
 import cvxpy  # noqa: F401  Loaded first, so that no timing includes it and its BLAS is limited too.
 from threadpoolctl import threadpool_limits
 
-SECTIONS = ("holevo", "models", "nagaoka_hayashi", "most_informative", "nuisance")
+SECTIONS = ("holevo", "models", "nagaoka_hayashi", "most_informative", "nuisance", "bayes", "sweeps", "calls")
 
 
 @click.command()

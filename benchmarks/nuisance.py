@@ -25,7 +25,7 @@ def run():
     dp -= dp.mean(1, keepdims=True)
 
     def seconds(call, build, arrays):
-        return timed(lambda: call(build(*arrays), interest=[0, 1]), budget=1.5).seconds
+        return timed(lambda: call(build(*arrays), interest=[0, 1]), budget=4).seconds
 
     sld, qr = seconds(hs.sld_bound, hs.Model, matrices), timed(np.linalg.qr, dp.T, "r", budget=2).seconds
     show(

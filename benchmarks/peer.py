@@ -19,6 +19,7 @@ for _name, _folder in (("quanestimation", _root), ("quanestimation.base", _root 
     sys.modules[_name].__path__ = [str(_folder)]
 
 _asymptotic = _load("AsymptoticBound.AnalogCramerRao")
+_bayesian = _load("BayesianBound.BayesCramerRao"), _load("BayesianBound.ZivZakai")
 
 
 def holevo(rho, drho, weight):
@@ -27,3 +28,11 @@ def holevo(rho, drho, weight):
 
 def nagaoka_hayashi(rho, drho, weight):
     return _asymptotic.NHB(rho, list(drho), weight)
+
+
+def optimal_biased(x, prior, rho, drho, second):
+    return _bayesian[0].OBB([x], prior, np.zeros(len(x)), list(rho), [[d] for d in drho], [[d] for d in second])
+
+
+def ziv_zakai(x, prior, rho):
+    return _bayesian[1].QZZB([x], prior, list(rho))

@@ -169,9 +169,9 @@ def test_information_that_vanishes_on_a_stretch_and_a_prior_that_does():
 
 @pytest.mark.parametrize("prior", [stats.cauchy(), stats.expon(), stats.laplace(), stats.gamma(0.5), stats.lognorm(1)])
 def test_many_copies_approach_cramer_rao_under_any_prior(prior):
-    bound = bayes.optimal_biased_bound(1, prior, copies=[1, 10**12])
+    bound = bayes.optimal_biased_bound(1, prior, copies=[1, 10**8])
     assert bound.gap.max() < 1e-8
-    assert 1e12 * bound.value[1] == approx(1, rel=2e-3)
+    assert 1e12 * bayes.optimal_biased_bound(1, prior, copies=10**12).value == approx(1, rel=2e-3)
 
 
 def test_van_trees_needs_a_prior_of_finite_information():

@@ -24,7 +24,7 @@ _METHOD = "primal and dual finite elements, widened by an estimate of the quadra
 
 
 class _Trial(NamedTuple):
-    """For each number of copies: each cell's `costs`, `gaps` and `doubts` about the data, and the `bias` at the nodes."""
+    """For each number of copies: the cells' `costs`, `gaps` and `doubts` about the data, and the nodes' `bias`."""
 
     costs: Array
     gaps: Array

@@ -43,7 +43,7 @@ class Prior:
             raise ModelError("The prior must be one continuous distribution with valid parameters.")
         self.centre, self.spread = inner[2], (inner[4] - inner[0]) / 2
         self.ends = np.where(np.isfinite(support), given.pdf(support), 0)
-        edges, shares = [inner], 10.0 ** -_DECADES[tail * 0.9 <= 10.0**-_DECADES]
+        edges = [inner]
         for side, (end, density, quantile) in enumerate(zip(support, self.ends, (below, above), strict=True)):
             if not np.isfinite(density):
                 graded = end + (self.centre - end) * np.append(0, np.geomspace(_LUMP, 0.25, 14))
@@ -65,7 +65,7 @@ class Prior:
             values: Array = np.array(self._distribution.pdf(x), float)
         for low, high, mass in self._lumps:
             values[(x >= low) & (x <= high)] = mass / (high - low)
-        values = np.maximum(np.nan_to_num(values, posinf=0), 1e-60 / self.spread)
+        values[~np.isfinite(values) | (values < 1e-60 / self.spread)] = 1e-60 / self.spread
         return values
 
     def beyond(self, integrals: Array) -> Array:

@@ -58,9 +58,12 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
 def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) -> Array:
     """H (C, T) at these shifts, above its errors."""
     density, low, high = setting.prior.density, edges[0], edges[-1] - shifts
+
+    def difference(x: Any, shift: Any) -> Any:
+        return density(x) - density(x + shift)
+
     # The smaller density has a kink where the two cross.
-    ends: Any = low, high
-    crossing = find_root(lambda x, t: density(x) - density(x + t), ends, args=(shifts,), tolerances={"xrtol": 1e-12})
+    crossing = find_root(difference, (low, high), args=(shifts,))
     cuts = np.column_stack([edges + 0 * shifts[:, None], edges - shifts[:, None], np.nan_to_num(crossing.x, nan=low)])
     cuts = np.sort(np.clip(cuts, low, high[:, None]))
     x, widths = nodes(cuts), np.diff(cuts)

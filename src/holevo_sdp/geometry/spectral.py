@@ -24,7 +24,9 @@ class Metric(NamedTuple):
     pole_errors: Array
 
     def select(self, parameters: list[int]) -> "Metric":
-        return Metric(*(part[:, parameters] for part in self))
+        first, last = parameters[0], parameters[-1]
+        chosen = slice(first, last + 1) if parameters == list(range(first, last + 1)) else parameters  # no copy
+        return Metric(*(part[:, chosen] for part in self))
 
 
 class SpectralForm(NamedTuple):

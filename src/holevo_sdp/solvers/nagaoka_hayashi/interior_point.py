@@ -17,7 +17,7 @@ from holevo_sdp.solvers.nagaoka_hayashi.newton_system import NewtonSystem
 _STEPS = 40
 
 # Above this duality gap, single precision gives good enough steps in half the time. Later steps absorb their errors.
-_ROUGH = 1e-3
+_ROUGH = 1e-4
 
 
 class _Iterate:

@@ -7,6 +7,7 @@ the system's matrix is a sum of Kronecker products.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -53,9 +54,9 @@ class NewtonSystem:
     def factorise(self, inverse: Array, weights: Array, is_rough: bool) -> None:
         """Prepare to solve with S^-1 and Q, in single precision if the step `is_rough` and that suffices."""
         pairs, rank, width, size = len(self._first), self._rank, len(self._scales), unknowns(self._count, self._rank)
-        real, complex_ = (np.float32, np.complex64) if is_rough else (np.float64, np.complex128)
+        real: Any = np.float32 if is_rough else np.float64
         left, right = (
-            self._grid(factor).reshape(-1, rank**2).astype(complex_)
+            self._grid(factor).reshape(-1, rank**2).astype(np.result_type(real, 1j))
             for factor in (inverse, weights[:width, :width] * np.outer(self._scales, self._scales))
         )
         matrix = self._memory.view(real)[: size**2].reshape(size, size)
@@ -69,7 +70,7 @@ class NewtonSystem:
                 np.add(products.real.swapaxes(3, 4), products.imag.transpose(0, 1, 4, 2, 3, 5), out=blocks[part])
         # Near the optimum the matrix is singular to rounding, in directions that do not matter.
         matrix.ravel()[:: size + 1] *= 1 + 50 * np.finfo(real).eps
-        cholesky, self._solve = lapack.get_lapack_funcs(("potrf", "trtrs"), (matrix,))
+        cholesky, self._solve = (lapack.spotrf, lapack.strtrs) if is_rough else (lapack.dpotrf, lapack.dtrtrs)
         self._root, failed = cholesky(matrix.T, lower=True, overwrite_a=True, clean=False)
         if failed and not is_rough:
             raise np.linalg.LinAlgError("The Newton system is not positive definite.")

@@ -35,7 +35,7 @@ class _Work(NamedTuple):
                 f"The Nagaoka-Hayashi bound needs a matrix inequality of order {order:.0f}; the limit is {MAX_ORDER}. "
                 "holevo_bound is a lower bound on it, at any size."
             )
-        interior = sum(2e-3 + 4e-8 * size**2 + 4e-11 * size**3 for size in sizes)
+        interior = sum(2e-3 + 3e-8 * size**2 + 3e-11 * size**3 for size in sizes)
         fits = sum(size**2 for size in sizes) <= _MAX_NEWTON_ENTRIES
         return cls(interior if fits else math.inf, sum(1e-4 + 1e-7 * n**2 + 5e-10 * n**3 for n in orders))
 
