@@ -1,7 +1,7 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test benchmark
+.PHONY: demo test benchmark docs
 
 demo: $(VENV)/has-package
 	$(BIN)/holevo-sdp bounds bloch_qubit --interest x,y
@@ -15,6 +15,10 @@ test: $(VENV)/has-dev
 
 benchmark: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: $(VENV)/has-dev
+	$(BIN)/python -m docs.build_api
+	$(BIN)/jupyter execute --inplace --timeout 300 notebooks/*.ipynb
 
 $(BIN)/python:
 	python3 -m venv $(VENV)

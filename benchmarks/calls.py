@@ -134,7 +134,7 @@ def cell(size, work):
 
 
 def figure():
-    _, ax = plt.subplots(figsize=(5.2, 3.3), layout="constrained")
+    _, ax = plt.subplots(figsize=(6.4, 3.1), layout="constrained")
     routes = {
         "QuanEstimation 0.3": (holevo.theirs, 16, "#555555"),
         "holevo_sdp, Clarabel": (partial(holevo.ours, solver="clarabel"), 512, "#E69F00"),
@@ -149,7 +149,7 @@ def figure():
     ax.set_xticks(sizes, map(str, sizes))
     ax.minorticks_off()
     ax.set(xlabel="dimension", ylabel="seconds", title="Holevo bound, three parameters, one thread")
-    ax.legend(frameon=False, fontsize="small", loc="lower right")
+    ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
     ax.figure.savefig(FIGURE, dpi=130)
 
 

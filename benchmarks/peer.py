@@ -31,7 +31,7 @@ def nagaoka_hayashi(rho, drho, weight):
 
 
 def optimal_biased(x, prior, rho, drho, second):
-    return _bayesian[0].OBB([x], prior, np.zeros(len(x)), list(rho), [[d] for d in drho], [[d] for d in second])
+    return _bayesian[0].OBB([x], prior, 0 * prior, list(rho), [[d] for d in drho], [[d] for d in second])
 
 
 def ziv_zakai(x, prior, rho):

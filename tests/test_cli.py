@@ -42,7 +42,9 @@ def saved(folder, name, **variables):
 
 
 def test_the_import_is_light():
-    code = "import sys, holevo_sdp; print(*{'cvxpy', 'pandas', 'xarray', 'matplotlib'} & set(sys.modules))"
+    code = (
+        "import sys, holevo_sdp; print(*{'cvxpy', 'pandas', 'xarray', 'matplotlib', 'scipy.linalg'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 

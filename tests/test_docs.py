@@ -5,9 +5,12 @@ import re
 import shlex
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 from click.testing import CliRunner
 
+from docs import build_api
 from holevo_sdp.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -29,3 +32,14 @@ def test_the_page_runs_and_its_links_exist(page, capsys, monkeypatch, tmp_path):
         assert CliRunner().invoke(main, shlex.split(command)).exit_code == 0
     for link in re.findall(r"\]\(([\w./-]+)[#)]", text):
         assert (page.parent / link).exists()
+
+
+def test_the_api_reference_is_up_to_date():
+    assert build_api.PAGE.read_text(encoding="utf-8") == build_api.text(), "Run `make docs`."
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_the_notebook_has_its_figures_and_its_assertions_hold(path):
+    notebook = nbformat.read(path, as_version=4)
+    assert any("image/png" in output.get("data", ()) for cell in notebook.cells for output in cell.get("outputs", ()))
+    nbclient.execute(notebook, timeout=300)

@@ -43,7 +43,8 @@ def curves(results: "xr.Dataset", bounds: str | Iterable[str] | None = None, *, 
         ax.locator_params(axis="x", integer=True)
     ax.set(xlabel=axis, ylabel=_cost_label(results), xscale=_axis_scale(x) or ax.get_xscale())
     ax.set_yscale(_value_scale(np.array([_finite(results[name]) for name in names])))
-    ax.legend(frameon=False, fontsize="small")
+    above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "columnspacing": 1}
+    ax.legend(frameon=False, fontsize="small", **above if len(names) > 3 else {})
     return ax
 
 

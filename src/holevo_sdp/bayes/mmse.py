@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, softmax
+import scipy
 
 from holevo_sdp.arrays import Array, pieces, reciprocal
 from holevo_sdp.bayes.mesh import MAX_CELLS, Interpolant, Mesh
@@ -33,14 +33,16 @@ class Posterior:
         counts = as_finite_real(counts, "counts").values
         if counts.shape[-1:] != self.logs.shape[:1] or counts.min() < 0:
             raise ModelError(f"counts must hold {len(self.logs)} numbers that are not negative, one for each outcome.")
-        return self.offset + softmax(counts @ self.logs + np.log(self.weights), axis=-1) @ self.target
+        return self.offset + scipy.special.softmax(counts @ self.logs + np.log(self.weights), axis=-1) @ self.target
 
     def errors(self, copies: int) -> tuple[float, Array]:
         """The mean square error, and the bias at the nodes."""
         patterns, total, bias = _patterns(copies, len(self.logs)), 0.0, np.zeros(len(self.target))
         for part in pieces(len(patterns), len(self.target)):
             counts = patterns[part]
-            logs = counts @ self.logs + (gammaln(copies + 1) - gammaln(counts + 1).sum(1, keepdims=True))
+            logs = counts @ self.logs + (
+                scipy.special.gammaln(copies + 1) - scipy.special.gammaln(counts + 1).sum(1, keepdims=True)
+            )
             chances = np.exp(np.maximum(logs, -300))
             estimates = chances @ (self.weights * self.target) * reciprocal(chances @ self.weights)
             misses = estimates[:, None] - self.target

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from holevo_sdp.arrays import EPS, Array, adjoint, pieces, read_only, reciprocal
 from holevo_sdp.bayes.mesh import ORDER, Mesh, nodes
@@ -62,7 +62,7 @@ def _pure_coordinates(kets: Array, weights: Array, copies: int) -> Array:
     """The copies' joint kets (N, R) in a basis of their span, found from their overlaps alone."""
     roots = np.sqrt(weights)
     gram = (kets.conj() @ kets.T + 0j) ** copies * np.outer(roots, roots)
-    triangle, order, rank, _ = lapack.zpstrf(gram, tol=4 * copies * EPS * weights.max())
+    triangle, order, rank, _ = scipy.linalg.lapack.zpstrf(gram, tol=4 * copies * EPS * weights.max())
     coordinates: Array = np.triu(triangle[:rank]).T[np.argsort(order)] / roots[:, None]
     return coordinates
 

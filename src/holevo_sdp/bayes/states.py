@@ -6,7 +6,7 @@ from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal
+import scipy
 
 from holevo_sdp.arrays import Array, adjoint, squared_norm
 from holevo_sdp.bayes.mesh import TOLERANCE, Mesh
@@ -103,5 +103,5 @@ def block_factors(factors: Array, copies: int) -> Iterator[Array]:
 @lru_cache(maxsize=512)
 def _spin_x(size: int) -> tuple[Array, Array]:
     steps = np.arange(1, size)
-    values, vectors = eigh_tridiagonal(np.zeros(size), np.sqrt(steps * (size - steps)) / 2)
+    values, vectors = scipy.linalg.eigh_tridiagonal(np.zeros(size), np.sqrt(steps * (size - steps)) / 2)
     return values, vectors

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize.elementwise import find_root
 
 from holevo_sdp.arrays import Array, adjoint, pieces, trace_norm
 from holevo_sdp.bayes.mesh import ORDER, TOLERANCE, WEIGHTS, Interpolant, Mesh, nodes, series_tail
@@ -57,6 +56,8 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
 
 def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) -> Array:
     """H (C, T) at these shifts, above its errors."""
+    from scipy.optimize.elementwise import find_root
+
     density, low, high = setting.prior.density, edges[0], edges[-1] - shifts
 
     def difference(x: Any, shift: Any) -> Any:

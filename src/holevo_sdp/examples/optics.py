@@ -1,7 +1,7 @@
 """Interferometry and imaging with a fixed number of photons."""
 
 import numpy as np
-from scipy.special import binom, factorial
+import scipy
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.errors import ModelError
@@ -15,7 +15,9 @@ def holland_burnett(photons: int) -> Array:
         raise ModelError(f"photons is {photons}, but a Holland-Burnett state needs an even number.")
     pairs = np.arange(photons // 2 + 1)
     ket = np.zeros(photons + 1)
-    ket[::2] = np.sqrt(binom(2 * pairs, pairs) * binom(photons - 2 * pairs, pairs[::-1]) / 2.0**photons)
+    ket[::2] = np.sqrt(
+        scipy.special.binom(2 * pairs, pairs) * scipy.special.binom(photons - 2 * pairs, pairs[::-1]) / 2.0**photons
+    )
     return ket
 
 
@@ -23,7 +25,7 @@ def loss_operators(phase: float, transmission: float, photons: int) -> tuple[Arr
     """A Kraus operator for each number lost. Each output level is a number `lost` out of the arm's `held` photons."""
     lost, held = np.triu_indices(photons + 1)
     kraus = np.zeros((photons + 1, len(lost), photons + 1), complex)
-    chances = binom(held, lost) * transmission ** (held - lost) * (1 - transmission) ** lost
+    chances = scipy.special.binom(held, lost) * transmission ** (held - lost) * (1 - transmission) ** lost
     kraus[lost, np.arange(len(lost)), held] = np.sqrt(chances) * np.exp(1j * phase * held)
     return kraus, lost, held
 
@@ -47,7 +49,7 @@ def phase_loss_channel(photons: int, transmission: float = 0.7) -> Channel:
 def dephased_state(phase: float = 0.0, spread: float = 0.5, photons: int = 1) -> Array:
     """Photons split evenly between two arms, whose phase difference is Gaussian with this mean and spread."""
     counts = np.arange(photons + 1)
-    amplitudes, gaps = np.sqrt(binom(photons, counts) / 2.0**photons), counts[:, None] - counts
+    amplitudes, gaps = np.sqrt(scipy.special.binom(photons, counts) / 2.0**photons), counts[:, None] - counts
     rho: Array = np.outer(amplitudes, amplitudes) * np.exp(1j * phase * gaps - (spread * gaps) ** 2 / 2)
     return rho
 
@@ -68,7 +70,7 @@ def multi_phase_family(count: int) -> Family:
 def two_source_state(centroid: float = 0.0, separation: float = 0.5, share: float = 0.5, modes: int = 24) -> Array:
     """One photon from either of two incoherent points, in the Hermite-Gauss modes of a Gaussian spot of width 1."""
     orders, shifts = np.arange(modes), np.array([[centroid - separation / 2], [centroid + separation / 2]]) / 2
-    spots = np.exp(-(shifts**2) / 2) * shifts**orders / np.sqrt(factorial(orders))
+    spots = np.exp(-(shifts**2) / 2) * shifts**orders / np.sqrt(scipy.special.factorial(orders))
     rho: Array = spots.T * [share, 1 - share] @ spots
     return rho
 

@@ -4,7 +4,7 @@ import cmath
 from functools import partial, reduce
 
 import numpy as np
-from scipy.linalg import expm
+import scipy
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.models.families.family import Family
@@ -39,7 +39,7 @@ def magnetometer_state(
     bx: float = 0.1, by: float = 0.2, bz: float = 0.3, qubits: int = 2, dephasing: float = 0.1
 ) -> Array:
     """A sum of GHZ states along x, y and z, turned by exp(-i B.sigma) on each qubit and then dephased along z."""
-    turn = expm(-1j * np.tensordot([bx, by, bz], PAULI, 1))
+    turn = scipy.linalg.expm(-1j * np.tensordot([bx, by, bz], PAULI, 1))
     poles = np.array([[1, 1], [1, -1], [1, 1j], [1, -1j], [2**0.5, 0], [0, 2**0.5]])
     ket = np.sum([reduce(np.kron, [turn @ pole] * qubits) for pole in poles], axis=0)
     damping = reduce(np.kron, [1 - (1 - np.sqrt(1 - dephasing)) * PAULI[0]] * qubits)

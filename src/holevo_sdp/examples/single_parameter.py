@@ -4,8 +4,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal
-from scipy.special import factorial
+import scipy
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.models.families.family import Family
@@ -49,8 +48,12 @@ def _interferometer_sectors() -> list[tuple[Array, Array, Array]]:
     sectors = []
     for total in range(_CUTOFF):
         a, b = np.arange(total + 1), np.arange(total, -1, -1)
-        start = (b % 2 == 0) * (1j * _CAT**0.5) ** b / np.sqrt(factorial(a) * factorial(b) * np.e * np.cosh(_CAT))
-        values, vectors = eigh_tridiagonal(np.zeros(total + 1), np.sqrt(a[1:] * b[:-1]) / 2)
+        start = (
+            (b % 2 == 0)
+            * (1j * _CAT**0.5) ** b
+            / np.sqrt(scipy.special.factorial(a) * scipy.special.factorial(b) * np.e * np.cosh(_CAT))
+        )
+        values, vectors = scipy.linalg.eigh_tridiagonal(np.zeros(total + 1), np.sqrt(a[1:] * b[:-1]) / 2)
         vectors = (-1j) ** a[:, None] * vectors
         sectors.append((values, vectors, vectors.conj().T @ start))
     return sectors

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import OptimizeResult, minimize
+import scipy
 
 from holevo_sdp.arrays import Array, norm, read_only, real_view
 from holevo_sdp.bounds.bound import Bound
@@ -69,12 +69,12 @@ def optimize_probe(
     def descend(start: Array) -> tuple[Array, Array]:
         history = []
 
-        def remember(intermediate_result: OptimizeResult) -> None:
+        def remember(intermediate_result: Any) -> None:
             history.append(intermediate_result.fun)
 
         options: Any = {"maxiter": 1000, "maxcor": 30, "ftol": 1e-11, "gtol": 1e-8}
         arguments = channel, weight, wanted, name
-        result = minimize(
+        result = scipy.optimize.minimize(
             log_bound, start / norm(start), arguments, "L-BFGS-B", True, callback=remember, options=options
         )
         return result.x.view(complex) / norm(result.x), np.array(history or [result.fun])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.integrate import DOP853
+import scipy
 
 from holevo_sdp.arrays import Array, norm, reciprocal
 from holevo_sdp.errors import ModelError
@@ -84,7 +84,7 @@ def _follow(
 ) -> Array:
     """The points at `distances` of one sign. The solver is stepped by hand, so that it gives up soon at an edge."""
     end, points = distances[np.abs(distances).argmax()], np.empty((len(distances), len(first)))
-    solver = DOP853(slope, 0, first, end, rtol=rtol, atol=atol, first_step=abs(end) / 8)
+    solver = scipy.integrate.DOP853(slope, 0, first, end, rtol=rtol, atol=atol, first_step=abs(end) / 8)
     while solver.t != end:
         before = solver.t
         solver.step()

@@ -10,8 +10,7 @@ from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import null_space
+import scipy
 
 from holevo_sdp.arrays import Array
 
@@ -87,13 +86,15 @@ class Irrep(NamedTuple):
         occupations, steps = self.occupations, self.raising()
         levels, copies = occupations.shape[1], int(occupations[0].sum())
         lowering = [
-            _on_every_copy(sparse.coo_array(([1.0], ([k + 1], [k])), (levels, levels)), copies)
+            _on_every_copy(scipy.sparse.coo_array(([1.0], ([k + 1], [k])), (levels, levels)), copies)
             for k in range(levels - 1)
         ]
         digits = np.sort(np.indices((levels,) * copies).reshape(copies, -1), axis=0)
         depths = occupations @ np.arange(levels)
         top = np.flatnonzero((np.repeat(np.arange(levels), occupations[depths.argmin()]) == digits.T).all(1))
-        highest = null_space(np.sum([(step[top] @ step[top].T).toarray() for step in lowering], axis=0), rcond=1e-9)
+        highest = scipy.linalg.null_space(
+            np.sum([(step[top] @ step[top].T).toarray() for step in lowering], axis=0), rcond=1e-9
+        )
         images = np.zeros((levels**copies, highest.shape[1], len(depths)))
         images[top, :, depths.argmin()] = highest
         # Every other vector is reached by lowering, which acts alike in the block and in the tensor power.
@@ -119,8 +120,8 @@ def _amplitude(pattern: Pattern, k: int, i: int) -> float:
     return math.sqrt(-above * below / math.prod(gap * (gap - 1) for gap in gaps(pattern[k]) if gap))
 
 
-def _on_every_copy(operator: sparse.coo_array, copies: int) -> sparse.csr_array:
+def _on_every_copy(operator: "scipy.sparse.coo_array", copies: int) -> "scipy.sparse.csr_array":
     total = operator.tocsr()
     for _ in range(copies - 1):
-        total = sparse.kronsum(operator, total, format="csr")
+        total = scipy.sparse.kronsum(operator, total, format="csr")
     return total

@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from itertools import islice
+from typing import Any
 
 import cloudpickle
 from threadpoolctl import threadpool_limits
@@ -25,7 +26,7 @@ def finished_chunks(
     packed, waiting = cloudpickle.dumps(job), iter(spans)
     pending: set[Future[Chunk]] = set()
     # Worker threads share this process's limit, and would restore it in the wrong order.
-    with threadpool_limits(1):
+    with _one_thread():
         try:
             while pending := pending | {
                 executor.submit(_work, packed, *span) for span in islice(waiting, _IN_FLIGHT - len(pending))
@@ -39,5 +40,11 @@ def finished_chunks(
 
 def _work(packed: bytes, start: int, stop: int) -> Chunk:
     job: Job = pickle.loads(packed)
-    with threadpool_limits(1):
+    with _one_thread():
         return job.run(start, stop)
+
+
+def _one_thread() -> Any:
+    import scipy.linalg  # noqa: F401  It brings its own BLAS, which is limited only if it is loaded.
+
+    return threadpool_limits(1)

@@ -7,7 +7,7 @@ products for this accuracy. One Krylov basis serves every time that it reaches.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import expm
+import scipy
 
 from holevo_sdp.arrays import EPS, Array, norm, pieces, real_view
 from holevo_sdp.errors import TooLargeError
@@ -43,9 +43,11 @@ def evolve(generator: Callable[[Array], Array], start: Array, times: Array) -> t
         reached = np.flatnonzero((times > now) & (times <= later))
         for part in pieces(len(reached), hessenberg.size):
             chosen = reached[part]
-            results[chosen] = size * expm((times[chosen, None, None] - now) * hessenberg)[:, :-1, 0] @ basis
+            results[chosen] = (
+                size * scipy.linalg.expm((times[chosen, None, None] - now) * hessenberg)[:, :-1, 0] @ basis
+            )
         errors[reached] = error + _tolerance(hessenberg, times[reached] - now)
-        vector = size * expm(step * hessenberg)[:-1, 0] @ basis
+        vector = size * scipy.linalg.expm(step * hessenberg)[:-1, 0] @ basis
         now, error = later, error + float(_tolerance(hessenberg, step))
     results[times > now] = 0
     return results.view(complex).reshape(len(times), *start.shape), errors
@@ -86,7 +88,7 @@ def _reach(hessenberg: Array, duration: float) -> float:
 
 def _is_accurate(hessenberg: Array, duration: float) -> bool:
     with np.errstate(all="ignore"):  # beyond its reach, the projection may grow without limit
-        column = expm(duration * hessenberg)[:, 0]
+        column = scipy.linalg.expm(duration * hessenberg)[:, 0]
     return bool(abs(column[-1]) <= _tolerance(hessenberg, duration) and np.abs(column).max() < 1e3)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import LARGEST_DEFECT
@@ -20,10 +20,10 @@ _LEAST_SPARSE_SIZE, _SPARSE_SHARE = 32 * 32, 1 / 8
 def as_operator(value: Any, label: str, shape: tuple[int, ...] | None = None) -> Operator:
     """One matrix. Where its `shape` is known, 0 and None stand for the zero matrix."""
     if shape is not None and (value is None or (np.isscalar(value) and value == 0)):
-        return stored(sparse.csr_array((shape[0], shape[1]), dtype=complex))
+        return stored(scipy.sparse.csr_array((shape[0], shape[1]), dtype=complex))
     if hasattr(value, "data_as"):  # qutip.Qobj
         value = value.data_as()
-    matrix = as_numbers(value, label).values if is_dense(value) else sparse.csr_array(value)
+    matrix = as_numbers(value, label).values if is_dense(value) else scipy.sparse.csr_array(value)
     if matrix.ndim != 2 or shape not in (None, matrix.shape):
         raise ModelError(f"{label} has shape {matrix.shape}, but must be a matrix{f' of shape {shape}' * bool(shape)}.")
     if not np.isfinite(largest(matrix)):
@@ -49,7 +49,7 @@ def listed(value: Any, axes: int) -> list[Any]:
 
 def depth(value: Any) -> int:
     """The number of axes, where a zero may stand for any matrix."""
-    if isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object):
+    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype == object):
         return 1 + max(map(depth, value), default=0)
     return len(shape_of(value))
 
@@ -57,12 +57,12 @@ def depth(value: Any) -> int:
 def stored(matrix: Operator) -> Operator:
     size = matrix.shape[0] * matrix.shape[1]
     if size > _LEAST_SPARSE_SIZE and nonzeros(matrix) <= _SPARSE_SHARE * size:
-        return sparse.csr_array(matrix)
+        return scipy.sparse.csr_array(matrix)
     return dense(matrix)
 
 
 def is_dense(matrix: Operator) -> bool:
-    return not sparse.issparse(matrix)
+    return not scipy.sparse.issparse(matrix)
 
 
 def dense(matrix: Operator) -> Operator:
@@ -82,4 +82,4 @@ def largest(matrix: Operator) -> float:
 
 
 def beside_identity(matrix: Operator, dimension: int) -> Operator:
-    return stored(sparse.kron(sparse.csr_array(matrix), sparse.eye_array(dimension), format="csr"))
+    return stored(scipy.sparse.kron(scipy.sparse.csr_array(matrix), scipy.sparse.eye_array(dimension), format="csr"))

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from holevo_sdp.arrays import EPS, Array, adjoint, hermitian_part
 from holevo_sdp.models.channels.evolution import evolve
@@ -56,7 +56,7 @@ class Unitary(NamedTuple):
 
     def __call__(self, a: Array) -> Output:
         require_size("The output", (len(self.times), len(self.hamiltonians), *a.shape), "Ask for fewer times at once.")
-        if sparse.issparse(self.hamiltonians[0]) and len(a) > _DIAGONALISED:
+        if scipy.sparse.issparse(self.hamiltonians[0]) and len(a) > _DIAGONALISED:
             return Output(*_evolve_jet([_Action(-1j * h) for h in self.hamiltonians], a, self.times), is_factor=True)
         energies, basis = np.linalg.eigh(dense(self.hamiltonians[0]))
         slopes = np.array([adjoint(basis) @ (slope @ basis) for slope in self.hamiltonians[1:]])
@@ -131,7 +131,9 @@ class _Action:
             if nonzeros(left) * nonzeros(right) > _SUPEROPERATOR_ROW * drift.shape[0] ** 2:
                 self._dense_pairs.append((left, dagger(right)))
             elif nonzeros(left):
-                products.append(sparse.kron(sparse.csr_array(left), sparse.csr_array(right).conj(), format="csr"))
+                products.append(
+                    scipy.sparse.kron(scipy.sparse.csr_array(left), scipy.sparse.csr_array(right).conj(), format="csr")
+                )
         self._superoperator = stored(sum(products)) if products else None
 
     def __call__(self, matrix: Array) -> Array:

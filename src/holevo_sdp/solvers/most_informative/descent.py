@@ -8,8 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
-from scipy.optimize import minimize
+import scipy
 
 from holevo_sdp.arrays import Array, adjoint, hermitian_part, real_view, squared_norm
 from holevo_sdp.solvers.most_informative.certificate import Pencil
@@ -79,12 +78,12 @@ def _leg(levels: Levels, start: Point, centre: Array) -> tuple[Point, int]:
     def objective(coordinates: Array) -> tuple[float, Array]:
         """Of the `isometry` V = Z R^-1, where R^H R = Z^H Z."""
         free = rows(coordinates)
-        undo = lapack.ztrtri(lapack.zpotrf(adjoint(free) @ free)[0])[0]
+        undo = scipy.linalg.lapack.ztrtri(scipy.linalg.lapack.zpotrf(adjoint(free) @ free)[0])[0]
         point = evaluate(levels, free @ undo, centre)
         gradient = point.gradient + point.bras @ point.prices
         return point.cost, real_view(gradient @ (adjoint(undo) @ basis) * (2 * scales)).ravel()
 
     origin = real_view(np.linalg.solve(inverse.T, start.bras.T).T / scales).ravel()
     options: Any = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 1e-16, "gtol": 1e-11}
-    result = minimize(objective, origin, jac=True, method="L-BFGS-B", options=options)
+    result = scipy.optimize.minimize(objective, origin, jac=True, method="L-BFGS-B", options=options)
     return evaluate(levels, isometry(rows(result.x)), centre), result.nit

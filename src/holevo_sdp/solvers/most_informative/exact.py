@@ -1,7 +1,7 @@
 """Optimal measurements that need no search. Each takes the optimal observables X (K, n, n), centred on rho."""
 
 import numpy as np
-from scipy.linalg import helmert
+import scipy
 
 from holevo_sdp.arrays import Array, adjoint, from_spectrum
 
@@ -29,7 +29,7 @@ def on_pure_state(observables: Array) -> tuple[Array, Array]:
     covariance = gram.real + from_spectrum(np.abs(twists), planes).real
     scales = np.sqrt(covariance.diagonal())
     root = scales[:, None] * np.linalg.cholesky(covariance / np.outer(scales, scales))
-    corners = helmert(len(rows) + 1).T
+    corners = scipy.linalg.helmert(len(rows) + 1).T
     bras = corners @ np.linalg.solve(root, rows)
     bras[:, 0] += len(corners) ** -0.5
     return bras, len(corners) ** 0.5 * corners @ root.T

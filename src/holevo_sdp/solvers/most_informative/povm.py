@@ -6,8 +6,7 @@ A measurement is an isometry V (M, n), whose row m is the bra of effect m.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.optimize import nnls
+import scipy
 
 from holevo_sdp.arrays import Array, adjoint, flatten, norm, real_view, squared_norm
 from holevo_sdp.solvers.blocks import Problem
@@ -65,14 +64,16 @@ class Levels:
         effects, responses = projectors(bras), estimates[:, :, None] * slopes.T[:, None]
         variances = probabilities * squared_norm(estimates)
         moments = np.column_stack([flatten(effects.real + effects.imag), flatten(responses), variances]).T
-        shares = nnls(moments, moments.sum(1), maxiter=50 * len(bras))[0]
+        shares = scipy.optimize.nnls(moments, moments.sum(1), maxiter=50 * len(bras))[0]
         fewer = self.outcomes(isometry((np.sqrt(shares)[:, None] * bras)[shares > 0]))
         return fewer if fewer.cost <= cost * (1 + 1e-9) else outcomes
 
 
 def direct_sum(blocks: list[Array]) -> Array:
     """Of stacks (count, n_b, n_b)."""
-    return np.array([block_diag(*parts) for parts in zip(*blocks, strict=True)])
+    if len(blocks) == 1:
+        return blocks[0]
+    return np.array([scipy.linalg.block_diag(*parts) for parts in zip(*blocks, strict=True)])
 
 
 def projectors(bras: Array) -> Array:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+import scipy
 
 from holevo_sdp.arrays import Array, adjoint
 from holevo_sdp.solvers.blocks import Problem
@@ -103,5 +103,5 @@ def _dual_cost(forces: Array, slack: Array, scales: Array) -> float:
     by_observable, by_level = (1 + shift * (part.max() / part) ** 4 for part in (scales[:, 0], scales[0]))
     shrink = np.outer(by_observable, by_level).ravel() ** -0.25
     root = np.linalg.cholesky(identity + twist * np.outer(shrink, shrink))
-    whitened = solve_triangular(root, forces, lower=True, check_finite=False)
+    whitened = scipy.linalg.solve_triangular(root, forces, lower=True, check_finite=False)
     return float(np.vdot(whitened, whitened).real)

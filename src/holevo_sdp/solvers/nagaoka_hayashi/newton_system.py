@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy
 
 from holevo_sdp.arrays import Array, pieces
 from holevo_sdp.solvers.blocks import Block
@@ -70,6 +70,7 @@ class NewtonSystem:
                 np.add(products.real.swapaxes(3, 4), products.imag.transpose(0, 1, 4, 2, 3, 5), out=blocks[part])
         # Near the optimum the matrix is singular to rounding, in directions that do not matter.
         matrix.ravel()[:: size + 1] *= 1 + 50 * np.finfo(real).eps
+        lapack = scipy.linalg.lapack
         cholesky, self._solve = (lapack.spotrf, lapack.strtrs) if is_rough else (lapack.dpotrf, lapack.dtrtrs)
         self._root, failed = cholesky(matrix.T, lower=True, overwrite_a=True, clean=False)
         if failed and not is_rough:
