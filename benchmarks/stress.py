@@ -47,7 +47,7 @@ def check(kind, seed):
 @click.command()
 @click.argument("kind", type=click.Choice(list(KINDS)))
 @click.argument("count", type=int)
-@click.option("--first", default=1000, help="The first seed. The tests use those below 1000.")
+@click.option("--first", default=1000, help="The first seed. The tests mostly use those below 1000.")
 def main(kind, count, first):
     seeds = range(first, first + count)
     with ProcessPoolExecutor() as pool:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from holevo_sdp.arrays import adjoint, flatten, squared_norm, trace_norm
+import numpy as np
+
+from holevo_sdp.arrays import adjoint, flatten, norm, reciprocal, squared_norm, trace_norm
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.geometry.spectral import rld_metric, spectral_form
@@ -34,6 +36,12 @@ def sld(question: Question) -> Bound:
 
 
 def rld(question: Question) -> Bound:
-    root = question.target.matrix @ spectral_form(rld_metric(question.model.modes)).transform.mT
+    # Beside a tiny eigenvalue, a coupling to the kernel can be as small as noise and yet carry information. Dropping it
+    # would lift the bound above Holevo's. At this weight, true noise changes the bound by no more than its own size.
+    modes = question.model.modes
+    noise = (modes.errors * reciprocal(norm(modes.entries))).max(1, keepdims=True)
+    # Where the larger eigenvalue is itself near the noise, as in a truncated thermal tail, the mode is not pure at all.
+    faint = noise * np.maximum(modes.gains**2 / 400, 1)
+    root = question.target.matrix @ spectral_form(rld_metric(modes, np.clip(faint, 1e-8, 1))).transform.mT
     value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
     return question.answer("RLD", "closed form", value, value)

@@ -47,14 +47,16 @@ def sld_metric(modes: Modes) -> Metric:
     return Metric(real_view(modes.amplitudes), real_view(modes.entries), modes.errors, kernel.blocks, kernel.errors)
 
 
-def rld_metric(modes: Modes) -> Metric:
-    """A mode has weight 1/(1 - t) and its conjugate 1/(1 + t), so a pure mode is a pole."""
+def rld_metric(modes: Modes, faint: Array | float = 0) -> Metric:
+    """A mode has weight 1/(1 - t) and its conjugate 1/(1 + t), so a pure mode is a pole.
+
+    A part of a pole that cannot be told from noise counts as if its 1 - t were `faint`, or by default not at all.
+    """
     if (modes.mixedness == 1).all() and np.isrealobj(modes.entries):
         return sld_metric(modes)
-    entries = np.concatenate([modes.entries, modes.entries.conj()], axis=2)
-    weights = reciprocal(2 * np.concatenate([modes.mixedness, 2 - modes.mixedness], axis=1))
+    entries, pure = np.concatenate([modes.entries, modes.entries.conj()], axis=2), modes.mixedness == 0
+    weights = reciprocal(2 * np.concatenate([np.where(pure, faint, modes.mixedness), 2 - modes.mixedness], axis=1))
     scores = entries * (np.tile(modes.gains, 2) * np.sqrt(weights))[:, None]
-    pure = modes.mixedness == 0
     anywhere = pure.any(0)
     couplings = modes.entries[..., anywhere] * pure[:, None, anywhere]
     poles = np.concatenate([couplings, modes.kernel.blocks], axis=2)
