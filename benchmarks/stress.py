@@ -38,7 +38,10 @@ def check(kind, seed):
             if np.isfinite(result.value):
                 bias = textbook.responses(drho, result.observables) - np.eye(len(drho))[interest]
                 size = np.abs(result.observables).max() * np.abs(drho).max()
-                faults += ["biased"] * (not np.abs(bias).max() <= 1e-8 * size)
+                # Rounding turns the kernel by about 1e-16 over the least eigenvalue, and the derivatives with it.
+                values = np.linalg.eigvalsh(rho)
+                tilt = 1e-15 / values[values > 1e-14][0] * (values[0] < 1e-14)
+                faults += ["biased"] * (not np.abs(bias).max() <= (1e-9 + tilt) * size)
         except Exception as error:
             return np.nan, [repr(error)]
     return result.gap, faults

@@ -75,8 +75,8 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
         )
 
     def chances(x: Array) -> Array:
-        values = states.raw(x) if checked is None else checked.chances(states.factors(x))
-        return np.real(values).T.reshape(outcomes, *x.shape)
+        values = states.probabilities(x) if checked is None else checked.chances(states.factors(x))
+        return values.T.reshape(outcomes, *x.shape)
 
     last: list[Any] = []
 

@@ -23,16 +23,21 @@ class States:
     def __init__(self, family: Any) -> None:
         self._family = require_family(family)
 
-    def raw(self, x: Array) -> Array:
+    def _raw(self, x: Array) -> Array:
         return self._family.states(points_along(self._family, x))
 
     def model(self, x: Array) -> Model:
         """A batch over the flattened `x`, whose derivatives are zero."""
-        return require_matrices(self._family.check(self.raw(x)))
+        return require_matrices(self._family.check(self._raw(x)))
+
+    def probabilities(self, x: Array) -> Array:
+        """(N, n), of a classical family."""
+        self._family.check(raw := self._raw(x))
+        return raw.real
 
     def factors(self, x: Array) -> Array:
         """a (N, n, r) with rho = a a^H, for the flattened `x`."""
-        model = require_matrices(self._family.check(raw := self.raw(x)))
+        model = require_matrices(self._family.check(raw := self._raw(x)))
         if (system := model.state.eigensystem()) is None:
             diagonal: Array = np.sqrt(np.maximum(raw, 0))[..., None] * np.eye(raw.shape[1])
             return diagonal

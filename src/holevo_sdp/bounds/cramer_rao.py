@@ -40,8 +40,9 @@ def rld(question: Question) -> Bound:
     # would lift the bound above Holevo's. At this weight, true noise changes the bound by no more than its own size.
     modes = question.model.modes
     noise = (modes.errors * reciprocal(norm(modes.entries))).max(1, keepdims=True)
-    # Where the larger eigenvalue is itself near the noise, as in a truncated thermal tail, the mode is not pure at all.
-    faint = noise * np.maximum(modes.gains**2 / 400, 1)
-    root = question.target.matrix @ spectral_form(rld_metric(modes, np.clip(faint, 1e-8, 1))).transform.mT
+    # A mode near the noise level that carries next to nothing, as at the cut of a thermal tail, only seems pure.
+    shares = squared_norm(question.form.scores.view(modes.entries.dtype).mT)
+    faint = np.where((shares < 1e-6) & (noise * modes.gains**2 > 0.1), 1, np.clip(noise, 1e-8, 1))
+    root = question.target.matrix @ spectral_form(rld_metric(modes, faint)).transform.mT
     value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
     return question.answer("RLD", "closed form", value, value)

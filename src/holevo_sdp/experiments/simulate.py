@@ -14,7 +14,7 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.experiments.likelihood import Data, maximise, points_at, statistics
 from holevo_sdp.geometry.target import make_target
 from holevo_sdp.models.families.family import Family, require_family
-from holevo_sdp.models.inputs import as_between, as_count
+from holevo_sdp.models.inputs import as_between, as_count, require_size
 from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm
@@ -79,6 +79,7 @@ def simulate(
         raise ModelError(f"truth is a batch of shape {model.batch_shape}, but must be one point.")
     share = min(3 * shots ** (-1 / 3), 0.5) if rough_share is None else as_between(rough_share, "rough_share", 0, 1)
 
+    require_size("The estimates", (trials, len(model.names)), "Ask for fewer trials.")
     rng, count = np.random.default_rng(seed), len(model.names)
     is_adaptive = povm is None and model.state.eigensystem() is not None
     first = _uniform_povm(model.dimension, count) if is_adaptive else None if povm is None else model.read_povm(povm)

@@ -28,7 +28,7 @@ def scores(model: Model, kind: str = "sld", *, interest: Interest = None) -> Arr
     modes, wanted = require_matrices(model).modes, parameter_indices(model.names, interest)
     is_classical = model.state.eigensystem() is None
     if is_classical:
-        require_size("The scores", (*model.batch_shape, len(wanted), model.dimension), "Take fewer copies.")
+        require_size("The scores", (*model.batch_shape, len(wanted), min(model.dimension, 2**62)), "Take fewer copies.")
     else:
         model.require_dense("The scores", len(wanted))
     metric = metric_of(modes, kind)

@@ -19,7 +19,7 @@ from holevo_sdp.models.channels.operators import (
     listed,
 )
 from holevo_sdp.models.channels.processes import Kraus, Lindblad, Output, Unitary
-from holevo_sdp.models.inputs import as_count, as_finite_real, as_vector, require_dimension, shape_of
+from holevo_sdp.models.inputs import as_count, as_finite_real, as_vector, require_dimension, require_size, shape_of
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Names, parameter_names
 
@@ -107,6 +107,7 @@ class Channel:
         dimension = as_count(dimension, "The ancilla's dimension")
         if dimension == 1:
             return self
+        require_size("The input with its ancilla", (self.dimension, dimension, 16), "No ancilla need exceed the input.")
         process = self.process.mapped(lambda operator: beside_identity(operator, dimension))
         return type(self)(process, self.names, self.dimension * dimension, self.batch_shape)
 
