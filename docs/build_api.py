@@ -30,7 +30,7 @@ def entry(name, item, level):
         item = getattr(item.function, "func", item.function)
     has_call = inspect.isfunction(item) or inspect.ismethod(item) or item in (hs.Model, hs.GaussianModel, hs.Family)
     text = inspect.getdoc(item)
-    if not text or "internal" in text.lower():
+    if not text or text.startswith("Internal"):
         return
     summary, *details = text.split("\n\n")
     yield f"{'#' * level} `{name}{signature(item) if has_call else ''}`"

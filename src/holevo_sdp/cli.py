@@ -21,11 +21,8 @@ from holevo_sdp.models.names import parameter_indices
 _EXAMPLES = {name: value for name, value in vars(examples).items() if isinstance(value, Family)}
 
 
-class _Words(click.ParamType[list[str]]):
-    name = "a,b,..."
-
-    def convert(self, value: str, *_: Any, **__: Any) -> list[str]:
-        return value.replace(",", " ").split()
+def words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _number(text: str, option: str) -> float:
@@ -36,7 +33,7 @@ def _number(text: str, option: str) -> float:
 
 
 def _weight(text: str) -> Any:
-    rows = [[_number(word, "--weight") for word in _Words().convert(row)] for row in text.strip("[] ;").split(";")]
+    rows = [[_number(word, "--weight") for word in words(row)] for row in text.strip("[] ;").split(";")]
     return rows[0] if len(rows) == 1 else rows
 
 
@@ -57,14 +54,14 @@ def list_examples() -> None:
 
 @main.command()
 @click.argument("source")
-@click.option("--interest", type=_Words(), help="The wanted parameters, by name or by index from 0. [default: all]")
+@click.option("--interest", type=words, help="The wanted parameters, by name or by index from 0. [default: all]")
 @click.option("--weight", metavar="W", help="A diagonal, 1,2, or rows, '2,1;1,2'. [default: the identity]")
-@click.option("--bounds", type=_Words(), help=f"Some of {', '.join(BOUNDS)}. [default: all that are quick]")
+@click.option("--bounds", type=words, help=f"Some of {', '.join(BOUNDS)}. [default: all that are quick]")
 @click.option("--solver", type=click.Choice(get_args(SolverName)), default="auto", show_default=True)
 @click.option("--copies", type=int, help="Measure this many copies together.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with every digit.")
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="A parameter or setting of an example.")
-@click.option("--names", type=_Words(), help="The names of a file's parameters.")
+@click.option("--names", type=words, help="The names of a file's parameters.")
 @click.option("--rho", help="The file's variable that holds the state. [default: rho]")
 @click.option("--drho", help="The one that holds the derivatives. [default: drho]")
 @click.option("--atol", type=float, help="The noise level of a file's numbers.")

@@ -27,7 +27,8 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     """
     setting, states = Setting(prior, copies, None), States(family)
     inner, share = setting.resolved(states.fingerprints)
-    masses, variance = inner.integrals((values := setting.values(inner)).density * [values.target**0, values.target**2])
+    density, distances, _ = setting.values(inner)
+    masses, variance = inner.integrals(np.array([density, density * distances**2]))
     kept = np.flatnonzero(masses + variance / variance.sum() > 1e-13)
     edges, count = inner.edges[kept[0] : kept[-1] + 2], len(setting.copies)
 
@@ -45,9 +46,8 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
 
     # With n copies H falls within about 1/sqrt(n) of the prior's width, which the first cells must not step over.
     reach, least = np.ptp(edges), setting.prior.spread / setting.copies.max() ** 0.5
-    outer, more = Mesh.over(np.append(0, np.geomspace(least, reach, 2 + int(np.log2(reach / least)))), sample).refined(
-        assess
-    )
+    first_cells = np.append(0, np.geomspace(least, reach, 2 + int(np.log2(reach / least))))
+    outer, more = Mesh.over(first_cells, sample).refined(assess)
     totals, errors = np.split(outer.integrals(outer.values * nodes(outer.edges)).sum(1) / 2, 2)
     filling, coarse = (_valleys(outer, count, points) for points in (_FILL_POINTS, _FILL_POINTS // 2))
     totals, errors = totals + filling, errors + abs(filling - coarse) + totals * (share + more + TOLERANCE)
@@ -70,11 +70,11 @@ def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) ->
     x, widths = nodes(cuts), np.diff(cuts)
     shifted = x + shifts[:, None, None]
     terms = np.minimum(density(x), density(shifted)) * widths[..., None] / 2
-    counts = terms.max(2) * np.maximum(shifts / setting.prior.spread, 1)[:, None] ** 2 > 1e-15
-    terms = np.tile(terms * counts[..., None], (len(setting.copies), 1, 1, 1))
-    if counts.any():
-        factors = states.factors(np.array([x[counts], shifted[counts]]))
-        terms[:, counts] *= np.reshape([_overlap(factors, int(n)) for n in setting.copies], (len(terms), -1, ORDER))
+    matters = terms.max(2) * np.maximum(shifts / setting.prior.spread, 1)[:, None] ** 2 > 1e-15
+    terms = np.tile(terms * matters[..., None], (len(setting.copies), 1, 1, 1))
+    if matters.any():
+        factors = states.factors(np.array([x[matters], shifted[matters]]))
+        terms[:, matters] *= np.reshape([_overlap(factors, int(n)) for n in setting.copies], (len(terms), -1, ORDER))
     # The rule is exact for twice the degree whose coefficients are seen, so a smooth term's error is far smaller.
     tails, sizes = series_tail(terms), terms.max(-1) + 1e-300
     return np.concatenate([(terms @ WEIGHTS).sum(2), (tails * np.minimum(10 * np.sqrt(tails / sizes), 1)).sum(2)])

@@ -30,7 +30,7 @@ class Measurement:
 
     @classmethod
     def on(cls, model: Model, effects: Array, estimates: Array) -> Self:
-        """From arrays over the flattened batch."""
+        """Internal: from arrays over the flattened batch."""
         probabilities = np.maximum(Povm(effects).means(model.state.matrices()[0][:, None])[:, 0], 0)
         covariance = estimates.mT * probabilities[:, None] @ estimates
         parts = np.broadcast_to(effects, (len(estimates), *effects.shape[1:])), estimates, probabilities, covariance

@@ -118,6 +118,5 @@ def _construct(question: Question, system: Eigensystem, pure_optimum: Array | No
 def _read_the_outcomes(question: Question) -> Measurement:
     model = require_matrices(question.model)
     model.require_dense("The effects", model.dimension)
-    return Measurement.on(
-        model, projectors(np.eye(model.dimension, dtype=complex))[None], classical_estimates(question)
-    )
+    effects = projectors(np.eye(model.dimension, dtype=complex))
+    return Measurement.on(model, effects[None], classical_estimates(question))

@@ -67,19 +67,22 @@ def interferometer_state(x: float = 0.3) -> Array:
 
 
 def noon(spins: int = 10) -> Study:
+    """(family, prior, povm) for the phase of a NOON state, measured by its parity."""
     return Study(Family(partial(noon_state, spins=spins)), (0, np.pi / spins), _PLUS_MINUS)
 
 
 def dephased_qubit(eta: float = 0.8) -> Study:
+    """(family, prior, povm) for the phase of a qubit with the visibility eta, measured along x."""
     return Study(Family(partial(dephased_phase, eta=eta)), (0, np.pi), _PLUS_MINUS)
 
 
 def field_direction() -> Study:
+    """(family, prior, povm) for the direction of a field that turns |+>, measured along x."""
     return Study(Family(field_state, ["x"]), (0, np.pi / 2), _PLUS_MINUS)
 
 
 def su2_interferometer() -> Study:
-    """The measurement asks whether each port has exactly one photon."""
+    """(family, prior, povm) for a beam splitter's angle. The measurement asks whether each port has exactly one photon."""
     coincidence = np.arange(_CUTOFF * (_CUTOFF + 1) // 2) == 4
     return Study(
         Family(interferometer_state), (0, np.pi / 5), np.array([np.diag(coincidence), np.diag(~coincidence)]) * 1.0

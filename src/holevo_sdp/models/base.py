@@ -41,7 +41,7 @@ class BaseModel:
 
     @property
     def state(self) -> State:
-        """The form that the bounds work on. It is internal, and may change."""
+        """Internal: the form that the bounds work on."""
         return self._state
 
     @property
@@ -69,11 +69,11 @@ class BaseModel:
         return model
 
     def shaped(self, values: Array) -> Array:
-        """An array over the flattened batch, with the batch's axes restored."""
+        """Internal: an array over the flattened batch, with the batch's axes restored."""
         return values.reshape(self._batch + values.shape[1:])
 
     def reported(self, values: Array) -> Any:
-        """One value for each point (B,), as a result holds it: a plain scalar, or a read-only array for a batch."""
+        """Internal: values (B,) as a result holds them: a plain scalar, or a read-only array for a batch."""
         return read_only(values.reshape(self._batch)) if self._batch else values.item()
 
     def _describe(self, size: str) -> str:

@@ -148,7 +148,7 @@ class Model(BaseModel):
         return [read_only(self.shaped(part)) for part in self._state.matrices()]
 
     def require_dense(self, label: str, count: int) -> None:
-        """Refuse to build `count` matrices per point if they are too large."""
+        """Internal: refuse to build `count` matrices per point if they are too large."""
         remedy = "The bounds' values and the Fisher information do not need them."
         require_dimension(f"Each of {label.lower()}", self.dimension, remedy)
         require_size(label, (*self._batch, count, self.dimension, self.dimension), remedy)

@@ -116,7 +116,7 @@ class Channel:
         return self.model(self.process(self._factor(state)))
 
     def model(self, output: Output) -> Model:
-        """Internal, like the next two methods."""
+        """Internal: the model of what the process gave."""
         jets, errors, is_factor = output
         build = Model.from_factor if is_factor and jets.shape[-1] <= jets.shape[-2] else Model
         if is_factor and build is Model:
@@ -127,7 +127,7 @@ class Channel:
         return build(jets[..., 0, :, :], jets[..., 1:, :, :], self.names, atol=noise)
 
     def tabulated(self) -> Self:
-        """The same channel at one time, with a unitary evolution worked out once for all inputs."""
+        """Internal: the same channel at one time, with a unitary evolution worked out once for all inputs."""
         if not isinstance(self.process, Unitary):
             return self
         require_dimension("The evolution", self.dimension, "Restrict the probe to a subspace.")
@@ -135,7 +135,7 @@ class Channel:
         return type(self)(Kraus([[operator] for operator in jet]), self.names, self.dimension)
 
     def pull_back(self, a: Array, output: Output, cotangents: Array, basis: Array) -> Array:
-        """The gradient in the input's factor `a` of tr(rho C_0) + sum_j tr(D_j C_j), with the C given in a `basis`."""
+        """Internal: the gradient in the input's factor `a` of tr(rho C_0) + sum_j tr(D_j C_j), with C in a `basis`."""
         if isinstance(self.process, Lindblad):
             gradient: Array = 2 * self.process.backwards(transformed(cotangents, basis)) @ a
             return gradient

@@ -98,7 +98,7 @@ class Family:
         return self.model(points, self.states(points), columns[0].shape)
 
     def point(self, /, *values: Any, **named: Any) -> Point:
-        """Every argument of the function by name. This and the methods below are the internal steps of `at`."""
+        """Internal: every argument of the function by name."""
         # Values beyond the parameters are unambiguous only where the parameters come first.
         leading = self._arguments[: len(self.parameters)] == self.parameters
         order = self._arguments if leading else self.parameters
@@ -114,11 +114,11 @@ class Family:
         return point
 
     def point_from(self, given: Any) -> Point:
-        """From a dict of arguments, or the parameters' values in their order."""
+        """Internal: from a dict of arguments, or the parameters' values in their order."""
         return self.point(**given) if isinstance(given, Mapping) else self.point(*np.atleast_1d(given).tolist())
 
     def state(self, point: Point) -> Array:
-        """The function's value as one array of its own."""
+        """Internal: the function's value as one array of its own."""
         value = self._output.read(self.function(**point)).copy()
         if value.dtype.kind not in "biufc":
             raise ModelError(f"The function must return numbers, but returns {value.dtype.name}.")
@@ -133,14 +133,14 @@ class Family:
         return np.array(values)
 
     def check(self, states: Array) -> BaseModel:
-        """Raise unless these are states, with the allowance for a solver's noise. The model has no derivative."""
+        """Internal: raise unless these are states, up to a solver's noise. The model has no derivative."""
         values, quiet = states[0] if len(states) == 1 else states, np.full((len(states), 1), self._atol or 0.0)
         return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, Noise(quiet[:, 0], quiet))
 
     def model(
         self, points: list[Point], states: Array, batch: tuple[int, ...], may_be_stationary: bool = False
     ) -> BaseModel:
-        """The model of `states`, at these points of a flattened `batch`.
+        """Internal: the model of `states`, at these points of a flattened `batch`.
 
         Next to a stationary point a slope has a large relative error. An integral over the parameter can allow that.
         """
