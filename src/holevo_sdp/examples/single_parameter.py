@@ -82,7 +82,7 @@ def field_direction() -> Study:
 
 
 def su2_interferometer() -> Study:
-    """(family, prior, povm) for a beam splitter's angle. The measurement asks whether each port has exactly one photon."""
+    """(family, prior, povm) for a beam splitter's angle. The measurement asks for one photon in each port."""
     coincidence = np.arange(_CUTOFF * (_CUTOFF + 1) // 2) == 4
     return Study(
         Family(interferometer_state), (0, np.pi / 5), np.array([np.diag(coincidence), np.diag(~coincidence)]) * 1.0
