@@ -8,12 +8,6 @@ import holevo_sdp as hs
 CLOCK = hs.examples.qubit_clock
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def test_curves_show_each_bound_and_open_brackets_as_bands():
     results = hs.sweep(CLOCK, {"t": np.geomspace(0.1, 10, 9), "gamma": [0.3]}, interest="t")
     results["holevo_upper"] *= 1.1

@@ -29,7 +29,10 @@ class Reduction:
 
     def operators(self, observables: list[Array]) -> Array:
         """The user's matrices (K, n, n) for the rows of G, from the problem's observables in each block."""
-        parts = [block.operators(rows) for block, rows in zip(self.problem.blocks, observables, strict=True)]
+        pairs = list(zip(self.problem.blocks, observables, strict=True))
+        # Only optimality makes the means vanish, so they are as small as the solver's error and no smaller.
+        means = np.sum([rows.diagonal(axis1=1, axis2=2).real @ block.roots for block, rows in pairs], axis=0)
+        parts = [block.operators(rows) - np.multiply.outer(means, np.eye(block.size)) for block, rows in pairs]
         return np.tensordot(self.scale**0.5 * self.rotation, self.form.lift(parts), 1)
 
 
