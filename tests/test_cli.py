@@ -64,6 +64,7 @@ def test_options():
         2.75
     )
     assert holevo("bloch_qubit", "--interest", "x,y", "--weight", "[1 0; 0 0]") == approx(0.91)
+    assert holevo("bloch_qubit", "--interest", "x,y", "--weight", "[[0, 0], [0, 1]]") == approx(0.84)
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -30,3 +30,9 @@ def test_a_pure_qubits_tradeoff_is_a_hyperbola():
     sld, holevo, _ = hs.plot.tradeoff(hs.Model.from_ket([1, 0], [[0, 0.5], [0, 0.5j]])).lines
     assert sld.get_xydata()[1:-1] == approx(1)
     assert (1 / holevo.get_xydata()[10:-10]).sum(1) == approx(1, rel=1e-3)
+
+
+def test_cells_on_a_geometric_axis_are_equally_wide():
+    ax = hs.plot.heatmap(hs.sweep(CLOCK, {"t": [0.01, 0.1, 1.0, 10.0], "gamma": [1, 2]}))
+    assert ax.get_xscale() == "log"
+    assert ax.collections[0].get_coordinates()[0, :, 0].data == approx(10 ** np.arange(-2.5, 2))

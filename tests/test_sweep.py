@@ -164,3 +164,15 @@ def test_format_version_one_opens_and_a_later_one_is_refused(tmp_path):
         database.execute("PRAGMA user_version = 2")
     with pytest.raises(hs.ModelError, match="format version 2"):
         hs.sweep(CLOCK, GRID, checkpoint=path)
+
+
+def test_kets_and_other_objects_can_be_swept_and_a_changed_one_is_noticed(tmp_path):
+    family = hs.Family(lambda t, ket: np.exp([0, 1j * t]) * (ket() if callable(ket) else ket), ["t"])
+    kets = [np.array([0.6, 0.8]), np.array([0.28, 0.96])]
+    results = hs.sweep(family, {"t": 1, "ket": kets}, "sld")
+    assert results.sld.sel(ket=[0, 1]).values == approx(1 / np.array([0.96, 0.5376]) ** 2)
+    grid = {"t": np.arange(40), "ket": [kets[0].copy] * 4}
+    hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run")
+    grid["ket"][1] = kets[1].copy
+    with pytest.raises(hs.ModelError, match="different sweep"):
+        hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -33,7 +34,9 @@ def _number(text: str, option: str) -> float:
 
 
 def _weight(text: str) -> Any:
-    rows = [[_number(word, "--weight") for word in words(row)] for row in text.strip("[] ;").split(";")]
+    rows = [
+        [_number(word, "--weight") for word in words(row)] for row in re.split(r"\]\s*,?\s*\[|;", text.strip("[] ;"))
+    ]
     return rows[0] if len(rows) == 1 else rows
 
 

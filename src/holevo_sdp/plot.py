@@ -35,13 +35,15 @@ def curves(results: "xr.Dataset", bounds: str | Iterable[str] | None = None, *, 
     x = results[axis].values
     marker: dict[str, Any] = {"marker": "o", "markersize": 3} if x.dtype.kind != "f" or len(x) < 8 else {}
     for name in names:
-        lower, upper = _finite(results[name]), _finite(results[f"{name}_upper"])
+        lower, upper = _finite(results[name]), _finite(results.get(f"{name}_upper", results[name]))
         ax.plot(x, lower, **_STYLES[name], **marker)
         if (upper > lower * (1 + 1e-4)).any():
             ax.fill_between(x, lower, upper, color=_STYLES[name]["color"], alpha=0.25, linewidth=0)
     if x.dtype.kind in "iu":
         ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel=axis, ylabel=_cost_label(results), xscale=_axis_scale(x) or ax.get_xscale())
+    ax.set(xlabel=axis, ylabel=_cost_label(results))
+    if _axis_scale(x) == "log":
+        ax.set_xscale("log")
     ax.set_yscale(_value_scale(np.array([_finite(results[name]) for name in names])))
     above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 3, "columnspacing": 1}
     ax.legend(frameon=False, fontsize="small", **above if len(names) > 3 else {})
@@ -57,12 +59,11 @@ def heatmap(
     values = _finite(results[bound] if over is None else results[bound] / results[over])
     label = " / ".join(_STYLES[name]["label"] for name in names) + " bound" * (over is None)
     x, y = results[across].values, results[up].values
-    mesh = ax.pcolormesh(x, y, values.T, norm=_value_scale(values), shading="nearest", rasterized=True)
-    ax.set(xlabel=across, ylabel=up, facecolor="0.85")
-    for points, set_scale, set_limits in ((x, ax.set_xscale, ax.set_xlim), (y, ax.set_yscale, ax.set_ylim)):
-        if scale := _axis_scale(points):
-            set_limits(points[0], points[-1])
-            set_scale(scale)
+    mesh = ax.pcolormesh(_cell_edges(x), _cell_edges(y), values.T, norm=_value_scale(values), rasterized=True)
+    ax.set(xlabel=across, ylabel=up, xscale=_axis_scale(x), yscale=_axis_scale(y), facecolor="0.85")
+    for points, axis in ((x, ax.xaxis), (y, ax.yaxis)):
+        if points.dtype.kind not in "fiu":
+            axis.set_ticks(range(len(points)), map(str, points))
     ax.figure.colorbar(mesh, ax=ax, label=label)
     return ax
 
@@ -77,7 +78,9 @@ def tradeoff(
     wanted = parameter_indices(require_model(model).names, interest)
     if len(wanted) != 2 or model.batch_shape:
         raise ModelError("A trade-off needs a model at one point, and two parameters of interest.")
-    names = bound_names(bounds or ["sld", "holevo", "nagaoka_hayashi"][: 2 + isinstance(model, Model)])
+    names = bound_names(
+        ["sld", "holevo", "nagaoka_hayashi"][: 2 + isinstance(model, Model)] if bounds is None else bounds
+    )
 
     def cost(name: str, weight: Array) -> float:
         return float(BOUNDS[name](Question.pose(model, weight, wanted, None)))
@@ -88,15 +91,15 @@ def tradeoff(
             f"There is no trade-off: the two parameters' own SLD bounds are {least[0]:g} and {least[1]:g}."
         )
     shares = np.sin(np.linspace(0, np.pi / 2, 61)) ** 2
-    weights, ax, reach = np.column_stack([1 - shares, shares]) / least, _axes(ax), 1.0
+    weights, ax, reach = np.column_stack([1 - shares, shares]) / least, _axes(ax), [1.0]
     for name in names:
         # Each weight forbids a half plane, and neighbouring ones meet in a corner of the allowed region.
         costs = np.array([cost(name, weight) for weight in weights])
         pairs = np.stack([weights[:-1], weights[1:]], axis=1), np.column_stack([costs[:-1], costs[1:]])[..., None]
         corners = np.linalg.solve(*pairs)[..., 0]
         ax.plot(*np.vstack([corners[0] * [1, 1e3], corners, corners[-1] * [1e3, 1]]).T, **_STYLES[name])
-        reach = max(reach, costs[len(costs) // 2])
-    limits = np.outer(least, [1 - 0.2 * (reach - 0.9), 1 + 3.5 * (reach - 0.9)])
+        reach += [costs[0], costs[len(costs) // 2], costs[-1]]
+    limits = np.outer(least, min(reach) + (max(reach) - min(reach) + 0.1) * np.array([-0.2, 3.5]))
     labels = [f"variance of {model.names[index]}" for index in wanted]
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=labels[0], ylabel=labels[1])
     ax.legend(frameon=False, fontsize="small", loc="upper right")
@@ -118,6 +121,8 @@ def _with_axes(results: "xr.Dataset", count: int) -> tuple["xr.Dataset", list[st
         raise ModelError(
             f"This plot needs {count} axes, but the sweep has {axes}. Fix the others with results.sel(...)."
         )
+    if any(results[axis].dtype.kind == "c" for axis in axes):
+        raise ModelError("An axis is complex. Replace it by a real one, with results.assign_coords(...).")
     return results.sortby(axes), axes
 
 
@@ -139,8 +144,15 @@ def _value_scale(values: Array) -> str:
     return "log" if known.size and 0 < 50 * known.min() < known.max() else "linear"
 
 
-def _axis_scale(points: Array) -> str | None:
+def _axis_scale(points: Array) -> str:
     """Logarithmic for values in geometric steps."""
-    if points.dtype.kind != "f" or len(points) < 3 or not 0 < 10 * points[0] <= points[-1]:
-        return None
-    return "log" if np.ptp(np.diff(np.log(points))) < 1e-3 else None
+    is_wide = points.dtype.kind == "f" and len(points) > 2 and 0 < 10 * points[0] <= points[-1]
+    return "log" if is_wide and np.ptp(np.diff(np.log(points))) < 1e-3 else "linear"
+
+
+def _cell_edges(points: Array) -> Array:
+    if _axis_scale(points) == "log":
+        return np.exp(_cell_edges(np.log(points) - np.log(points[0]))) * float(points[0])
+    centres = points if points.dtype.kind in "fiu" else np.arange(len(points))
+    padded = np.pad(centres, 1, "reflect", reflect_type="odd") if len(points) > 1 else centres + np.arange(-1, 2)
+    return (padded[1:] + padded[:-1]) / 2

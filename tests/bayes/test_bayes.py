@@ -237,3 +237,46 @@ def test_an_array_of_copies_shares_the_familys_calls():
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("prior", [stats.expon(), stats.lognorm(0.5, scale=0.3), (0, 60)])
+def test_a_state_that_saturates_in_the_priors_tail(prior):
+    family = hs.Family(lambda rate: states.qubit([np.exp(-rate), 0, 0])[0])
+    expected = bayes.optimal_biased_bound(lambda rate: np.exp(-2 * rate) / -np.expm1(-2 * rate), prior, copies=10).value
+    assert bayes.optimal_biased_bound(family, prior, copies=10).value == approx(expected, rel=1e-7)
+
+
+def test_a_thermometer_down_to_zero_temperature():
+    family = hs.Family(lambda t: np.diag([1, np.exp(-1 / t)]) / (1 + np.exp(-1 / t)))
+    expected = bayes.optimal_biased_bound(lambda t: np.exp(-1 / t) / (1 + np.exp(-1 / t)) ** 2 / t**4, (0, 2)).value
+    assert bayes.optimal_biased_bound(family, (0, 2)).value == approx(expected, rel=1e-7)
+
+
+def test_ziv_zakai_for_a_coin_whose_distances_have_kinks():
+    x, counts = (np.arange(2000) + 0.5) / 2000, np.arange(4)[:, None]
+    chances = stats.binom.pmf(counts, 3, x)
+    confusion = [np.minimum(chances[:, k:], chances[:, : 2000 - k]).sum() / 2000 for k in range(2000)]
+    assert bayes.ziv_zakai_bound(COIN, (0, 1), copies=3).value == approx(np.arange(2000) @ confusion / 8e6, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (lambda: bayes.averaged_cramer_rao(lambda g: np.exp(-2 * g), stats.expon(scale=0.45)), 10),
+        (lambda: bayes.averaged_cramer_rao(lambda g: np.exp(-2 * g), stats.expon()), np.inf),
+        (lambda: bayes.averaged_cramer_rao(lambda g: g**0.7, (0, 1)), 1 / 0.3),
+        (lambda: bayes.averaged_cramer_rao(lambda g: abs(g - 0.3), (0, 1)), np.inf),
+        (lambda: bayes.averaged_cramer_rao(1e-72, (0, 1e36)), 1e72),
+        (lambda: bayes.averaged_cramer_rao(1, (0, 1), target=lambda x: x > 0.5), np.inf),
+        (lambda: bayes.van_trees_bound(1, stats.gamma(2.1)), 1 / 11),
+        (lambda: bayes.van_trees_bound(1, stats.beta(2.2, 2.2)), 1 / 82.6),
+        (lambda: bayes.van_trees_bound(1, stats.norm(), target=lambda x: x > 0.3), stats.norm.pdf(0.3) ** 2 / 2),
+        (lambda: bayes.van_trees_bound(1, stats.norm(), target=np.square), 0),
+    ],
+)
+def test_slow_convergence_is_not_taken_for_divergence(call, expected):
+    try:
+        assert call().value == approx(expected, rel=1e-4)
+    except hs.ConvergenceError as error:
+        bracket = error.bound
+        assert bracket.lower <= expected <= bracket.upper < np.inf

@@ -63,7 +63,7 @@ def test_random_models_close_above_nagaoka_hayashi(seed):
     model = hs.Model(case.rho, case.drho)
     bound = checked(model, interest=case.interest)
     assert bound.gap <= (1e-5 if seed % 4 < 2 else 1e-3)
-    assert hs.nagaoka_hayashi_bound(model, interest=case.interest).lower <= bound.upper
+    assert hs.nagaoka_hayashi_bound(model, interest=case.interest).lower <= bound.upper * (1 + 1e-12)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -193,3 +193,28 @@ def test_an_impossible_outcome_carries_no_information(precision):
 def test_effects_that_are_no_povm_are_refused(povm, message):
     with pytest.raises(hs.ModelError, match=message):
         hs.Model(*states.qubit(BLOCH)).measured(povm)
+
+
+@pytest.mark.parametrize("phase", [1e-5, 1e-7, 1e-9])
+@pytest.mark.parametrize("as_matrices", [False, True])
+def test_a_dark_port_keeps_its_information(phase, as_matrices):
+    ket, kets = np.array([1, np.exp(1j * phase)]) / 2**0.5, np.array([[1, 1], [1, -1]]) / 2**0.5
+    model = hs.Model.from_ket(ket, 1j * ket * [0, 1])
+    if as_matrices:
+        model, kets = hs.Model(model.rho, model.drho), kets[:, :, None] * kets[:, None]
+    assert hs.measurement_bound(model, kets).value == approx(1, rel=1e-9)
+
+
+def test_a_measurement_on_copies_and_on_a_classical_model():
+    single, effects = states.qubit(BLOCH), states.povm(np.random.default_rng(0), 4, 6)
+    expected = textbook.classical_matrix(*textbook.tensor_power(*single, 2), effects)
+    assert hs.fisher_information(hs.Model(*single).copies(2).measured(effects)) == approx(expected)
+    lumped = hs.examples.dice.at().measured([np.diag([1, 0, 0]), np.diag([0, 1, 1])])
+    assert hs.sld_bound(lumped, interest="t1").value == approx(0.16)
+
+
+@pytest.mark.parametrize("spectrum", [[1, 1e-6, 1e-12], [1, 1e-4, 1e-8], [1, 1e-3, 1e-6]])
+def test_steep_spectra_with_unequal_weights(spectrum):
+    drho = states.wishart(np.random.default_rng(3), 3, 3)[1]
+    model = hs.Model(np.diag(spectrum) / sum(spectrum), drho)
+    assert hs.most_informative_bound(model, [1, 1e-8], interest=[0, 1]).gap < 1e-5

@@ -69,3 +69,9 @@ def test_a_field_in_three_dimensions_needs_an_ancilla(bound):
     assert hs.optimize_probe(channel, bound=bound, ancilla=2, starts=1).bound.value == approx(3, rel=1e-5)
     with pytest.raises(hs.ModelError, match="inf for every probe"):
         hs.optimize_probe(channel, bound=bound)
+
+
+def test_a_bound_of_zero_leaves_nothing_to_optimise():
+    channel = hs.Channel.from_lindblad(Z / 2, {"frequency": Z / 2}, 1, [Z], rates=[0], drates={"rate": [0.5]})
+    with pytest.raises(hs.ModelError, match="0 for every probe"):
+        hs.optimize_probe(channel, interest="rate")

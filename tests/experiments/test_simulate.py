@@ -40,3 +40,9 @@ def test_few_shots_keep_the_estimates_in_the_domain():
 def test_a_blind_measurement_is_refused():
     with pytest.raises(hs.ModelError, match="does not determine 'x'"):
         hs.simulate(EXAMPLES.bloch_qubit, [0.3, 0.4, 0.5], 100, interest="x", povm=np.eye(2))
+
+
+def test_a_count_of_zero_gives_the_estimate_zero():
+    result = hs.simulate(hs.Family.classical(lambda x: [x, 1 - x]), [1e-3], 1000, trials=300)
+    assert result.estimates.min() >= -1e-12
+    assert 1000 * result.estimates == approx(np.round(1000 * result.estimates), abs=0.03)

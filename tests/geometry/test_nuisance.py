@@ -166,3 +166,7 @@ def test_a_curve_is_right_in_any_units_and_says_where_it_ends():
     assert hs.orthogonal_curve(dice, [2e-10, 3e8], "a", values / 1e9)[:, 1] == approx(3.75e8 * (1 - values))
     with pytest.raises(hs.ModelError, match=r"domain.* near t1=(1|0\.9999)"):
         hs.orthogonal_curve(EXAMPLES.dice, [0.2, 0.3], "t1", [1.5])
+
+
+def test_a_curve_may_run_over_many_decades():
+    assert hs.orthogonal_curve(EXAMPLES.qubit_clock, [1, 0.3], "t", [2, 1e7]).prod(1) == approx(0.3, rel=1e-2)

@@ -1,18 +1,30 @@
 """The two bounds that are integrals of the Fisher information."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from holevo_sdp.arrays import Array, reciprocal
-from holevo_sdp.bayes.mesh import Mesh
+from holevo_sdp.bayes.mesh import Mesh, nodes
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting, Target, Values, information_sampler
 from holevo_sdp.errors import ModelError
 
-# An integral that is still this uncertain on the narrowest cells diverges.
-_DIVERGENT = 1e-3
+# The averaged bound is infinite if the information is zero on this much of the prior.
+_BLIND_MASS = 1e-9
+
+# In cells below this share of the prior's spread, slopes are mostly rounding.
+_NARROWEST = 1e-11
+
+
+class _Integrals(NamedTuple):
+    """Each integral's value, its error, the integral of its modulus, and whether it diverges."""
+
+    totals: Array
+    errors: Array
+    sizes: Array
+    diverges: Array
 
 
 def averaged_cramer_rao(source: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
@@ -20,15 +32,22 @@ def averaged_cramer_rao(source: Any, prior: Any, *, copies: Any = 1, target: Tar
 
     The arguments are those of `optimal_biased_bound`.
     """
-    setting, floor = Setting(prior, copies, target), 1e-100
+    setting = Setting(prior, copies, target)
 
     def integrands(mesh: Mesh, values: Values) -> tuple[Array, Array]:
-        terms = values.density * mesh.slopes(values.target) ** 2 / np.maximum(values.channels, floor)
-        return terms, mesh.roughness(terms)
+        p, f, (information,) = values
+        prices, demands = p * reciprocal(information), mesh.slopes(f) ** 2
+        terms = np.array([prices * demands, p * ((information == 0) & (demands > 0))])
+        errors = np.array([mesh.roughness(terms[0]) + _steps(mesh, f) * prices.max(1), np.zeros(len(p))])
+        if mesh.integrals(terms[1]).sum() > _BLIND_MASS:
+            errors[:] = 0
+        elif terms[1].any():  # where the information is lost in rounding, as much is in doubt as lies around
+            errors[0] += (terms[0] * (p < 1e3 * terms[1].max())).mean(1)
+        return terms, errors
 
-    (total,), (error,) = _integrate(setting, source, integrands)
+    (total, blind_mass), (error, _), _, (diverges, _) = _integrate(setting, source, integrands)
     note = "This is no bound on biased estimators."
-    if error > _DIVERGENT * total or total * floor > 1e-30:
+    if diverges or blind_mass > _BLIND_MASS:
         total, error, note = np.inf, 0, f"{note} It diverges, in a tail or where the information vanishes."
     lower, upper = np.outer([total - error, total + error], 1 / setting.copies)
     return report("Averaged Cramer-Rao", setting.shape, lower, upper, note=note)
@@ -51,38 +70,61 @@ def van_trees_bound(source: Any, prior: Any, *, copies: Any = 1, target: Target 
 
     def integrands(mesh: Mesh, values: Values) -> tuple[Array, Array]:
         p, f, (information,) = values
-        terms = np.array([p * mesh.slopes(f), p * information, mesh.slopes(p) ** 2 / p])
+        slopes = mesh.slopes(p)
+        terms = np.array([slopes * f, p * information, slopes**2 / p])  # the first is -p f', by parts
         errors = mesh.roughness(terms)
-        errors[2] += (mesh.roughness(p) / mesh.halves[:, 0]) ** 2 / p.max(1)  # a step in p has infinite information
+        errors[2] += _steps(mesh, p) / p.max(1)
         return terms, errors
 
-    totals, errors = _integrate(setting, source, integrands)
-    if (errors > _DIVERGENT * np.abs(totals))[1:].any():
-        nothing = np.zeros(len(setting.copies))
-        return report(
-            "Van Trees", setting.shape, nothing, nothing, note="The prior's or the mean information diverges."
+    totals, errors, sizes, diverges = _integrate(setting, source, integrands)
+    if diverges[1:].any() or abs(totals[0]) + errors[0] <= 1e-9 * sizes[0]:
+        nothing, why = np.zeros(len(setting.copies)), "The target's mean slope is zero."
+        note = (
+            "The prior's information, or the mean of the Fisher information, diverges." if diverges[1:].any() else why
         )
+        return report("Van Trees", setting.shape, nothing, nothing, note=note)
     lower, upper = (
         max(abs(totals[0]) + sign * errors[0], 0) ** 2 / np.polyval(totals[1:] - sign * errors[1:], setting.copies)
         for sign in (-1, 1)
     )
-    is_zero = abs(totals[0]) <= errors[0]
-    return report("Van Trees", setting.shape, lower, upper * (not is_zero))
+    return report("Van Trees", setting.shape, lower, upper)
 
 
-def _integrate(
-    setting: Setting, source: Any, integrands: Callable[[Mesh, Values], tuple[Array, Array]]
-) -> tuple[Array, Array]:
-    """Several integrals and their errors, from `integrands` and their roughness in each cell."""
+def _steps(mesh: Mesh, values: Array) -> Array:
+    """The squared slope that a step would have, if it were spread over its cell. The polynomials can miss one."""
+    squares: Array = (mesh.roughness(values) / mesh.halves[:, 0]) ** 2
+    return squares
 
-    def evaluate(mesh: Mesh) -> tuple[Array, Array, Array]:
-        terms, roughness = integrands(mesh, setting.values(mesh))
-        sizes = mesh.integrals(np.abs(terms))
-        return mesh.integrals(terms).sum(1), roughness * 2 * mesh.halves[:, 0], sizes
+
+def _integrate(setting: Setting, source: Any, integrands: Callable[[Mesh, Values], tuple[Array, Array]]) -> _Integrals:
+    """From several `integrands` and their roughness in each cell."""
 
     def assess(mesh: Mesh) -> tuple[Array, bool]:
-        _, errors, sizes = evaluate(mesh)
-        return reciprocal(sizes.sum(1)) @ errors, True
+        terms, roughness = integrands(mesh, setting.values(mesh))
+        widths = 2 * mesh.halves[:, 0] * (mesh.halves[:, 0] > _NARROWEST * prior.spread)
+        return reciprocal(mesh.integrals(np.abs(terms)).sum(1)) @ roughness * widths, True
 
-    totals, errors, sizes = evaluate(setting.mesh(information_sampler(source)).refined(assess)[0])
-    return totals, errors.sum(1) + setting.prior.beyond(sizes) + 1e-14 * sizes.sum(1)
+    prior = setting.prior
+    mesh, _ = setting.mesh(information_sampler(source, prior.spread)).refined(assess)
+    terms, roughness = integrands(mesh, values := setting.values(mesh))
+    cells = mesh.integrals(np.abs(terms))
+    sizes = cells.sum(1)
+    errors = roughness @ (2 * mesh.halves[:, 0]) + prior.beyond(cells) + 1e-14 * sizes
+
+    x, masses = nodes(mesh.edges).ravel(), (values.density * mesh.weights).ravel()
+    tails = np.array([masses.cumsum(), masses[::-1].cumsum()[::-1]])[prior.is_cut]
+    diverges = [
+        _keeps_growing(parts, np.abs(x - x[np.abs(term).argmax()]) / (_NARROWEST * prior.spread))
+        or any(_keeps_growing(parts, tail / (100 * tail.min())) for tail in tails)
+        for term, parts in zip(terms, np.abs(terms * mesh.weights).reshape(len(terms), -1), strict=True)
+    ]
+    return _Integrals(
+        mesh.integrals(terms).sum(1), errors, sizes, (errors > 1e-3 * sizes) & diverges | (errors > 100 * sizes)
+    )
+
+
+def _keeps_growing(parts: Array, distances: Array) -> bool:
+    """Whether the three decades above a distance of 1 add no less than the three before them, or the rest far more."""
+    innermost, near, far = np.histogram(distances, [0, 1, 1e3, 1e6], weights=parts)[0]
+    is_sampled = ((distances > 1) & (distances < 1e3)).any()
+    return bool(is_sampled and (near > 0.85 * far > 0 or innermost + near > 100 * far))

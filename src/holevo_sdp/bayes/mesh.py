@@ -70,7 +70,7 @@ class Mesh:
         steps = np.abs(limits[..., 1:, 0] - limits[..., :-1, 1]) * (1 + NODES[0])
         # Such a step shows in both neighbours, but a neighbour's own roughness would fake one.
         errors = series_tail(values)
-        steps *= steps > (errors[..., 1:] + errors[..., :-1])
+        steps *= steps > errors[..., 1:] + errors[..., :-1] + 1e-15 * np.abs(limits[..., 1:, 0])
         errors[..., 1:] += steps
         errors[..., :-1] += steps
         return errors

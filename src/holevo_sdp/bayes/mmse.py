@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, pieces, reciprocal
+from holevo_sdp.arrays import Array, flatten, pieces, reciprocal, squared_norm
 from holevo_sdp.bayes.mesh import MAX_CELLS, Interpolant, Mesh
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting, Target
@@ -65,8 +65,8 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
     first = states.model(np.array([setting.prior.centre]))
     if povm is None and first.state.eigensystem() is not None:
         raise ModelError("povm is None, but a quantum state needs a measurement. personick_bound finds the best one.")
-    checked = None if povm is None else first.read_povm(povm)
-    outcomes, numbers = first.dimension if checked is None else checked.sizes.shape[1], [int(n) for n in setting.copies]
+    bras = None if povm is None else first.read_povm(povm).kets()[0].conj()
+    outcomes, numbers = first.dimension if bras is None else len(bras), [int(n) for n in setting.copies]
     patterns = sum(math.comb(min(n, MAX_PATTERNS) + outcomes - 1, n if n < outcomes else outcomes - 1) for n in numbers)
     if patterns > min(MAX_PATTERNS, _MAX_COUNTS // outcomes):
         raise TooLargeError(
@@ -75,8 +75,9 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
         )
 
     def chances(x: Array) -> Array:
-        values = states.probabilities(x) if checked is None else checked.chances(states.factors(x))
-        return values.T.reshape(outcomes, *x.shape)
+        if bras is None:
+            return states.probabilities(x).T.reshape(outcomes, *x.shape)
+        return squared_norm(flatten(bras @ states.factors(x)[:, None])).T.reshape(outcomes, *x.shape)
 
     last: list[Any] = []
 

@@ -55,7 +55,7 @@ def optimal_biased_bound(source: Any, prior: Any, *, copies: Any = 1, target: Ta
         gaps, doubts = ((part * reciprocal(trials[0].costs.sum(1))[:, None]).max(0) for part in trials[0][1:3])
         return gaps + doubts, doubts > 1e-13
 
-    mesh, _ = setting.mesh(information_sampler(source)).refined(assess)
+    mesh, _ = setting.mesh(information_sampler(source, setting.prior.spread)).refined(assess)
     costs, gaps, doubts, bias = trials[0]
     upper, excess = costs.sum(1), abs(mesh.integrals(setting.values(mesh).density).sum() - 1)
     doubt = doubts.sum(1) + setting.prior.beyond(costs) + upper * excess

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy
 
 from holevo_sdp.arrays import EPS, Array, adjoint, pieces, read_only, reciprocal
 from holevo_sdp.bayes.mesh import ORDER, Mesh, nodes
@@ -27,7 +26,7 @@ def personick_bound(family: Any, prior: Any, *, copies: Any = 1, target: Target 
     The arguments are those of `optimal_biased_bound`.
 
     Raises:
-        TooLargeError: for mixed states beyond 300 qubits, or else a joint dimension of 1024.
+        TooLargeError: beyond 300 mixed qubits, or else if the copies span over 1024 dimensions.
     """
     setting, states = Setting(prior, copies, target), States(family)
     last: list[Array] = []
@@ -59,12 +58,26 @@ def _least_error(factors: Array, weights: Array, f: Array, copies: int) -> float
 
 
 def _pure_coordinates(kets: Array, weights: Array, copies: int) -> Array:
-    """The copies' joint kets (N, R) in a basis of their span, found from their overlaps alone."""
-    roots = np.sqrt(weights)
-    gram = (kets.conj() @ kets.T + 0j) ** copies * np.outer(roots, roots)
-    triangle, order, rank, _ = scipy.linalg.lapack.zpstrf(gram, tol=4 * copies * EPS * weights.max())
-    coordinates: Array = np.triu(triangle[:rank]).T[np.argsort(order)] / roots[:, None]
-    return coordinates
+    """The copies' joint kets (N, R) in a basis of their span, by pivoted Cholesky on their overlaps.
+
+    Only the R columns that it needs are ever formed, which LAPACK's version cannot offer.
+    """
+    rows, rest = np.empty((min(len(kets), _MAX_DIMENSION), len(kets)), complex), np.ones(len(kets))
+    for rank in range(len(rows)):
+        pivot = (weights * rest).argmax()
+        if weights[pivot] * rest[pivot] <= 4 * copies * EPS * weights.max():
+            return rows[:rank].T
+        rows[rank] = ((kets @ kets[pivot].conj()) ** copies - rows[:rank, pivot].conj() @ rows[:rank]) / rest[
+            pivot
+        ] ** 0.5
+        rest -= np.abs(rows[rank]) ** 2
+        rest[pivot] = 0
+    if len(rows) < len(kets):
+        raise TooLargeError(
+            f"Over the prior, {copies} copies span more than {_MAX_DIMENSION} dimensions. optimal_biased_bound takes "
+            "any number."
+        )
+    return rows.T
 
 
 def _solve(factors: Array, weights: Array, f: Array) -> tuple[Array, Array, Array]:

@@ -34,7 +34,7 @@ def report(
     with np.errstate(divide="ignore", invalid="ignore"):
         gap = float(np.where(upper == lower, 0, upper / lower - 1).max())
     if gap > 1e-8:
-        note = f"The bracket stopped at {gap:.1e}: the prior or the source is rough or noisy. {note}".strip()
+        note = f"The bracket stopped at {gap:.1e}: an integrand has kinks, noise or a slow tail. {note}".strip()
     columns = np.maximum(lower, 0), upper, np.full(len(lower), method, object), np.full(len(lower), note, object)
     lower, upper, methods, notes = (read_only(part.reshape(shape)) if shape else part.item() for part in columns)
     bound = BayesBound(name, lower, upper, methods, notes, **extras)

@@ -84,13 +84,13 @@ def points_along(family: Any, x: Array) -> list[Point]:
     return [origin | {names[0]: value} for value in x.ravel().tolist()]
 
 
-def information_sampler(source: Any) -> Sampler:
-    """One copy's Fisher information as the only channel, from a family, a function or a number."""
+def information_sampler(source: Any, spread: float) -> Sampler:
+    """One copy's Fisher information, from a family, a function or a number, for a prior of this `spread`."""
 
     def sample(x: Array) -> Array:
         if isinstance(source, Family):
             points = points_along(source, x)
-            model = source.model(points, source.states(points), x.shape, may_be_stationary=True)
+            model = source.model(points, source.states(points), x.shape, negligible=1e-11 / spread)
             values = fisher_information(model)[..., 0, 0]
         elif callable(source):
             values = _calls(source, "The information", x)
@@ -102,7 +102,7 @@ def information_sampler(source: Any) -> Sampler:
             raise ModelError(
                 f"The information is {values.min():g} at {x.flat[values.argmin()]:g}, but cannot be negative."
             )
-        return np.clip(values, 0, 1e100)[None]
+        return np.clip(values, 0, 1e60 / spread**2)[None]
 
     return sample
 

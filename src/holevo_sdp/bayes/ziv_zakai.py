@@ -15,6 +15,9 @@ _MAX_DIMENSION, _MAX_QUBITS = 64, 50
 # The valleys of H are filled on this many points in each cell.
 _FILL_POINTS = 2001
 
+# How often a cell of the inner integral may be halved.
+_HALVINGS = 7
+
 
 def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     """(1/2) int t max_{t' >= t} H(t') dt, with H(t) = int min(p(x), p(x + t)) (1 - |rho_x - rho_(x + t)|_1 / 2) dx.
@@ -67,17 +70,34 @@ def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) ->
     crossing = find_root(difference, (low, high), args=(shifts,))
     cuts = np.column_stack([edges + 0 * shifts[:, None], edges - shifts[:, None], np.nan_to_num(crossing.x, nan=low)])
     cuts = np.sort(np.clip(cuts, low, high[:, None]))
-    x, widths = nodes(cuts), np.diff(cuts)
-    shifted = x + shifts[:, None, None]
-    terms = np.minimum(density(x), density(shifted)) * widths[..., None] / 2
-    matters = terms.max(2) * np.maximum(shifts / setting.prior.spread, 1)[:, None] ** 2 > 1e-15
-    terms = np.tile(terms * matters[..., None], (len(setting.copies), 1, 1, 1))
+    owners, first = np.nonzero(np.diff(cuts))
+    cells, sums = cuts[owners[:, None], first[:, None] + np.arange(2)], np.zeros((len(shifts), 2, len(setting.copies)))
+    # The trace distance has kinks too, wherever an eigenvalue of the difference changes sign.
+    for halvings in range(_HALVINGS, -1, -1):
+        results = _over_cells(setting, states, cells, shifts[owners])
+        is_rough = (results[:, 1].max(1) > 10 * TOLERANCE) & (halvings > 0)
+        np.add.at(sums, owners[~is_rough], results[~is_rough])
+        if not is_rough.any():
+            break
+        left, right = cells[is_rough].T
+        cells = np.column_stack([left, (left + right) / 2, (left + right) / 2, right]).reshape(-1, 2)
+        owners = np.repeat(owners[is_rough], 2)
+    return sums.reshape(len(shifts), -1).T
+
+
+def _over_cells(setting: Setting, states: States, cells: Array, shifts: Array) -> Array:
+    """The integrals and their errors (N, 2, C) over `cells` (N, 2), each with its own shift."""
+    x = nodes(cells)[:, 0]
+    pairs = np.array([x, x + shifts[:, None]])
+    terms = setting.prior.density(pairs).min(0) * np.diff(cells) / 2
+    matters = terms.max(1) * np.maximum(shifts / setting.prior.spread, 1) ** 2 > 1e-15
+    terms = np.tile(terms * matters[:, None], (len(setting.copies), 1, 1))
     if matters.any():
-        factors = states.factors(np.array([x[matters], shifted[matters]]))
+        factors = states.factors(pairs[:, matters])
         terms[:, matters] *= np.reshape([_overlap(factors, int(n)) for n in setting.copies], (len(terms), -1, ORDER))
     # The rule is exact for twice the degree whose coefficients are seen, so a smooth term's error is far smaller.
     tails, sizes = series_tail(terms), terms.max(-1) + 1e-300
-    return np.concatenate([(terms @ WEIGHTS).sum(2), (tails * np.minimum(10 * np.sqrt(tails / sizes), 1)).sum(2)])
+    return np.stack([(terms @ WEIGHTS).T, (tails * np.minimum(10 * np.sqrt(tails / sizes), 1)).T], axis=1)
 
 
 def _overlap(factors: Array, copies: int) -> Array:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import adjoint, flatten, norm, reciprocal, squared_norm, trace_norm
+from holevo_sdp.arrays import adjoint, flatten, squared_norm, trace_norm
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.geometry.spectral import rld_metric, spectral_form
@@ -39,7 +39,7 @@ def rld(question: Question) -> Bound:
     # Beside a tiny eigenvalue, a coupling to the kernel can be as small as noise and yet carry information. Dropping it
     # would lift the bound above Holevo's. At this weight, true noise changes the bound by no more than its own size.
     modes = question.model.modes
-    noise = (modes.errors * reciprocal(norm(modes.entries))).max(1, keepdims=True)
+    noise = modes.relative_errors.max(1, keepdims=True)
     # A mode near the noise level that carries next to nothing, as at the cut of a thermal tail, only seems pure.
     shares = squared_norm(question.form.scores.view(modes.entries.dtype).mT)
     faint = np.where((shares < 1e-6) & (noise * modes.gains**2 > 0.1), 1, np.clip(noise, 1e-8, 1))

@@ -37,7 +37,7 @@ class Question(NamedTuple):
     def pose(cls, model: BaseModel, weight: Any, interest: Interest, jacobian: Any) -> Self:
         target = make_target(require_model(model).names, model.batch_shape, weight, interest, jacobian)
         form = spectral_form(sld_metric(model.modes))
-        matrix = target.matrix @ form.transform.mT
+        matrix = target.root @ target.whitened(form)
         if matrix.shape[1] > len(model.names):  # every bound depends on G^T G alone
             matrix = triangular_factor(matrix)
         return cls(model, target, form, matrix, target.undetermined(form.directions))
@@ -127,8 +127,7 @@ class Question(NamedTuple):
 
     def unweighting(self) -> Array:
         """(B, K, .): from the rows of G to the wanted quantities, as far as those carry weight."""
-        rows = self.target.jacobian @ self.form.transform.mT
-        unweighting: Array = rows @ np.linalg.pinv(self.matrix, rtol=NEGLIGIBLE)
+        unweighting: Array = self.target.whitened(self.form) @ np.linalg.pinv(self.matrix, rtol=NEGLIGIBLE)
         return unweighting
 
     def _why_infinite(self, point: int) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from holevo_sdp.arrays import Array, adjoint, flatten, transformed
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction
-from holevo_sdp.models.eigenpairs import pair_operators
+from holevo_sdp.models.eigenpairs import pair_derivatives, pair_operators
 from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.solvers.holevo import structured as holevo
 from holevo_sdp.solvers.holevo.certificate import Problem, certify
@@ -43,9 +43,7 @@ def sensitivity(question: Question, bound: str) -> Sensitivity:
     assert system is not None
     value, observables, moment, multipliers = OPTIMA[bound](question, system)
     multipliers, basis, weights = multipliers @ question.form.transform[0], system.vectors()[0], system.values[0]
-    derivatives = (
-        _in_eigenbasis(question, system, question.model.modes.amplitudes[0]) * (weights[:, None] + weights) / 2
-    )
+    derivatives = pair_derivatives(question.model.modes, system)[0]
     if question.form.directions.singular.any():
         # The observables' blocks inside the kernel cost nothing, but the derivatives' changes can see them.
         responses = (flatten(observables) @ adjoint(flatten(derivatives))).real

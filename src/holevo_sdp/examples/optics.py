@@ -23,6 +23,8 @@ def holland_burnett(photons: int) -> Array:
 
 def loss_operators(phase: float, transmission: float, photons: int) -> tuple[Array, Array, Array]:
     """A Kraus operator for each number lost. Each output level is a number `lost` out of the arm's `held` photons."""
+    if not 0 <= transmission <= 1:
+        raise ModelError(f"transmission is {transmission}, but must lie from 0 to 1.")
     lost, held = np.triu_indices(photons + 1)
     kraus = np.zeros((photons + 1, len(lost), photons + 1), complex)
     chances = scipy.special.binom(held, lost) * transmission ** (held - lost) * (1 - transmission) ** lost

@@ -13,8 +13,8 @@ from holevo_sdp.models.povm import Povm
 
 _STEPS = 40
 
-# A fit is done once its next step is shorter than this many standard deviations. That step is still taken.
-_SETTLED = 0.05
+# A fit is done once its next step is shorter than this many standard deviations.
+_SETTLED = 0.01
 
 
 class Data(NamedTuple):
@@ -28,22 +28,19 @@ def statistics(model: Model, povm: Povm | None, trials: Array) -> tuple[Array, A
     """Probabilities (T, M) and their derivatives (T, p, M), for a model with a point for each of these `trials`."""
     if povm is None:
         assert isinstance(model.state, Distribution)
-        return np.maximum(model.state.p, 0), model.state.dp
+        return model.state.p, model.state.dp
     if povm.parts.ndim > 2 and len(povm.parts) > 1:
         povm = Povm(povm.parts[trials])
     rho, drho = model.state.matrices()
-    return np.maximum(povm.means(rho[:, None])[:, 0], 0), povm.means(drho)
+    return povm.means(rho[:, None])[:, 0], povm.means(drho)
 
 
 def points_at(family: Family, origin: Point, values: Array) -> list[Point]:
     return [origin | dict(zip(family.parameters, row, strict=True)) for row in values.tolist()]
 
 
-def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) -> tuple[Array, Array]:
-    """The local maxima (T, p) above `start`, and beside them points that are known to lie in the family's domain.
-
-    A step that lowers the likelihood or leaves the domain is halved.
-    """
+def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) -> Array:
+    """The local maxima (T, p) above `start`. A step that lowers the likelihood or leaves the domain is halved."""
     inside, steps = start.copy(), np.zeros_like(start)
     heights, lengths = np.full(len(start), -np.inf), np.full(len(start), np.inf)
     active = np.arange(len(start))
@@ -60,7 +57,7 @@ def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) ->
             heights[moved], steps[moved], lengths[moved] = height[better], step[better], length[better]
         if not (active := active[lengths[active] > _SETTLED]).size:
             break
-    return inside + steps * (lengths <= _SETTLED)[:, None], inside
+    return inside
 
 
 def _scoring_step(model: Model, stages: list[Data], trials: Array) -> tuple[Array, Array, Array]:
@@ -70,7 +67,8 @@ def _scoring_step(model: Model, stages: list[Data], trials: Array) -> tuple[Arra
         (p, dp), counts = statistics(model, povm, trials), all_counts[trials]
         scores = dp * reciprocal(p * (p > 1e-15))[:, None]
         information = counts.sum(1)[:, None, None] * scores @ dp.mT
-        terms.append((np.vecdot(counts, np.log(p + 1e-300)), np.vecdot(scores, counts[:, None]), information))
+        height = np.where(p.min(1) < -1e-14, np.nan, np.vecdot(counts, np.log(np.maximum(p, 1e-300))))
+        terms.append((height, np.vecdot(scores, counts[:, None]), information))
     height, gradient, information = (np.sum(parts, axis=0) for parts in zip(*terms, strict=True))
     # Each parameter is put in units of its own effect on the state, so that what the outcomes cannot see stays still.
     units = reciprocal(np.linalg.norm(model.modes.entries, axis=2))

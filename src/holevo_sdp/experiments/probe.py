@@ -85,7 +85,7 @@ def optimize_probe(
     best = BOUNDS[name](Question.pose(channel(probe), weight, wanted, None))
     if not 0 < best.value < np.inf:
         raise ModelError(f"The bound is {best.value:g} for every probe tried. {best.note}".strip())
-    optima = np.exp([min(run[1][-1], 700) for run in runs])
+    optima = np.exp([run[1][-1] if run[1][-1] < _HOPELESS else np.inf for run in runs])
     return ProbeResult(read_only(probe), best, read_only(np.exp(history)), read_only(optima))
 
 

@@ -64,6 +64,7 @@ def simulate(
     uses all shots. A classical family without a `povm` has its outcomes counted.
 
     The likelihood is climbed from the truth, so aliases such as a phase shifted by 2 pi do not count as errors.
+    A climb that meets the edge of the domain stops there.
 
     Args:
         truth: the parameters' values, in order or as a dict that may hold settings too.
@@ -73,6 +74,7 @@ def simulate(
         rough_share: the first step's share of the shots; by default 3 shots^(-1/3), and at most a half.
     """
     shots, trials, family = as_count(shots, "shots", 2), as_count(trials, "trials", 2), require_family(family)
+    as_between(shots, "shots", 1, 1e15)
     origin = family.point_from(truth)
     model = require_matrices(family.at(**origin))
     if model.batch_shape:
@@ -91,20 +93,20 @@ def simulate(
         raise ModelError(f"No number of shots would help. {bound.note}")
 
     def drawn(povm: Povm | None, number: int, repeats: int) -> Data:
-        chances = statistics(model, povm, np.arange(repeats))[0]
+        chances = np.maximum(statistics(model, povm, np.arange(repeats))[0], 0)
         return Data(povm, rng.multinomial(number, chances / chances.sum(1, keepdims=True), size=repeats))
 
     def estimated(repeats: int) -> Array:
         rough_shots = min(max(round(share * shots), 1), shots - 1) if is_adaptive else shots
         stages = [drawn(first, rough_shots, repeats)]
-        estimates, inside = maximise(family, origin, np.tile(true_values, (repeats, 1)), stages)
+        estimates = maximise(family, origin, np.tile(true_values, (repeats, 1)), stages)
         if is_adaptive:
-            points = points_at(family, origin, inside)
+            points = points_at(family, origin, estimates)
             guesses = family.model(points, family.states(points), (repeats,))
             best = most_informative_bound(guesses, weight, interest=interest, tol=1e-3).measurement
             assert best is not None
             stages.append(drawn(Povm(best.effects), shots - rough_shots, repeats))
-            estimates, _ = maximise(family, origin, inside, stages)
+            estimates = maximise(family, origin, estimates, stages)
         return estimates
 
     true_values = np.array([origin[name] for name in family.parameters], float)

@@ -104,18 +104,15 @@ def _wanted_scores(model: BaseModel, form: SpectralForm, interest: Interest) -> 
             f"The state{place(point, model.batch_shape)} does not determine {target.labels[row]}, so every bound on it "
             "is infinite. Fix a nuisance parameter, or want another."
         )
-    rows = target.jacobian @ form.transform.mT
-    lengths, poles = norm(rows), norm(target.jacobian @ model.modes.kernel.blocks)
-    scales = reciprocal(lengths * ((poles == 0) | (lengths * poles > 1e-7)))
-    _, sizes, basis = np.linalg.svd(rows * scales[..., None], full_matrices=False)
+    rows = target.whitened(form)
+    _, sizes, basis = np.linalg.svd(rows * reciprocal(norm(rows))[..., None], full_matrices=False)
     scores: Array = basis * (sizes > 1e-12)[..., None] @ form.scores
     return scores
 
 
 def _noise(modes: Modes, form: SpectralForm) -> Array:
-    errors = modes.errors * reciprocal(norm(modes.entries))
     condition = np.abs(form.transform) * np.sqrt((np.abs(modes.entries) ** 2) @ modes.gains[..., None] ** 2).mT
-    noise: Array = np.clip(4 * np.vecdot(condition, errors[:, None]).max(1), 1e-9, 1e-3)
+    noise: Array = np.clip(4 * np.vecdot(condition, modes.relative_errors[:, None]).max(1), 1e-9, 1e-3)
     return noise
 
 

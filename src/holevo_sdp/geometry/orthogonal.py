@@ -17,7 +17,7 @@ from holevo_sdp.models.names import Interest, parameter_indices
 
 AnyModel = TypeVar("AnyModel", bound=BaseModel)
 
-# A curve has met an edge when its steps fall below this share of the way.
+# A curve has met an edge when its steps fall below this share of the way so far.
 _SHORTEST_STEP = 1e-7
 
 
@@ -55,7 +55,7 @@ def orthogonal_curve(family: Family, start: Any, interest: Interest, values: Any
         raise ModelError("A curve needs one starting point and one wanted parameter. For several, see orthogonalize.")
     ends, first = np.ravel(as_finite_real(values, "values").values), np.array([origin[name] for name in names], float)
     sizes = norm(model.modes.entries[0])
-    rtol = float(np.clip((model.modes.errors[0] * reciprocal(sizes)).max(), 1e-10, 1e-4))
+    rtol = float(np.clip(model.modes.relative_errors.max(), 1e-10, 1e-4))
     atol = rtol * np.where(sizes, reciprocal(sizes), 1)
 
     def slope(_: float, point: Array) -> Array:
@@ -88,7 +88,7 @@ def _follow(
     while solver.t != end:
         before = solver.t
         solver.step()
-        if abs(solver.t - before) < _SHORTEST_STEP * abs(end) and solver.t != end:
+        if abs(solver.t - before) <= _SHORTEST_STEP * abs(before) and solver.t != end:
             where = ", ".join(f"{name}={value:.6g}" for name, value in zip(names, solver.y, strict=True))
             raise ModelError(
                 f"The curve leaves the family's domain, or ends, near {where}. Ask for values before that."

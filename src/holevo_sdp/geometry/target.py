@@ -7,6 +7,7 @@ import numpy as np
 from holevo_sdp.arrays import EPS, Array, norm, reciprocal
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.directions import Directions
+from holevo_sdp.geometry.spectral import SpectralForm
 from holevo_sdp.models.audit import LARGEST_DEFECT, place
 from holevo_sdp.models.inputs import as_finite_real, per_point
 from holevo_sdp.models.names import Interest, parameter_indices
@@ -26,6 +27,13 @@ class Target(NamedTuple):
     def matrix(self) -> Array:
         """G = root x jacobian. Directions of zero weight drop out of it, and so become nuisance."""
         return self.root @ self.jacobian
+
+    def whitened(self, form: SpectralForm) -> Array:
+        """The jacobian (B, K, q) in the coordinates of `form`. What a change of rank reveals has a zero row."""
+        rows: Array = self.jacobian @ form.transform.mT
+        if form.directions.singular.size:
+            rows *= (norm(rows) > 1e-13 * norm(self.jacobian @ form.directions.singular.mT))[..., None]
+        return rows
 
     def undetermined(self, directions: Directions) -> Array:
         """(B, K): the weighted quantities that change along a direction in which the state does not."""

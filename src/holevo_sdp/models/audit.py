@@ -120,17 +120,16 @@ class Audit:
         return parts
 
     def noise(self, largest: Array, dimension: int, *defects: Array) -> Array:
-        """The level (B,) up to which an eigenvalue counts as zero, given the largest one."""
-        if self._atol is not None:
-            return np.full(len(largest), float(self._atol))
-        level: Array = (2 * self._state_epsilon + 4 * dimension**0.5 * EPS) * largest
+        """The level (B,) up to which an eigenvalue counts as zero, given the largest one. It is kept as `level`."""
+        rounding = (2 * self._state_epsilon + 4 * dimension**0.5 * EPS) * largest
         if self._measured is not None:
             defects = (*defects, self._measured.state * largest)
-        return reduce(np.maximum, [_MARGIN * defect for defect in defects], level)
+        visible = reduce(np.maximum, [_MARGIN * defect for defect in defects], rounding)
+        self.level: Array = visible if self._atol is None else np.full(len(largest), float(self._atol))
+        return self.level
 
     def support(self, eigenvalues: Array, noise: Array) -> Array:
-        """Eigenvalues (B, n), with those up to the noise level set to zero. That is remembered as `level`."""
-        self.level = noise
+        """Eigenvalues (B, n), with those up to the noise level set to zero."""
         kept: Array = np.where(eigenvalues > noise[:, None], eigenvalues, 0)
         self.refuse(
             np.count_nonzero(kept, axis=1) == 0, noise, "lies wholly below the noise level, {:.1e}", "Lower atol."

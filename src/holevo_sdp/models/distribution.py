@@ -44,7 +44,6 @@ class Distribution:
     def of_outcomes(cls, p: Array, dp: Array, sizes: Array, noise: Array, measured: Modes) -> Self:
         """Of a measurement on the state with the modes `measured`. Errors scale with the effects' `sizes`."""
         sizes = np.where(sizes, sizes, 1)
-        p = np.where(p > noise[:, None] * sizes, p, 0)
         entries, blocks, empty = _split(p, dp, dp.sum(2))
         errors = 2 * p.shape[1] ** 0.5 * np.maximum(measured.errors, noise[:, None] * norm(measured.entries))
         # Only where the state's own rank changes can an impossible outcome become possible to first order.

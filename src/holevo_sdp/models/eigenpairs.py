@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, flatten, reciprocal
-from holevo_sdp.models.modes import Kernel, Modes
+from holevo_sdp.models.modes import Eigensystem, Kernel, Modes
 
 
 def pair_modes(eigenvalues: Array, rows: Array, errors: Array, kernel: Kernel) -> Modes:
@@ -27,6 +27,13 @@ def pair_operators(amplitudes: Array, gains: Array, rank: int, dimension: int) -
     first, second = _pairs(rank, dimension)
     upper[..., first, second] = amplitudes * gains[:, None] / 2
     return upper + adjoint(upper)
+
+
+def pair_derivatives(modes: Modes, system: Eigensystem) -> Array:
+    """The derivatives (B, p, n, n) in the eigenbasis, without their blocks inside the kernel."""
+    slds = pair_operators(modes.amplitudes, modes.gains, system.rank, system.values.shape[1])
+    derivatives: Array = slds * (system.values[:, None, :, None] + system.values[:, None, None]) / 2
+    return derivatives
 
 
 @lru_cache(maxsize=8)

@@ -31,7 +31,7 @@ def read_model(
     if isinstance(slopes, np.ndarray) and slopes.ndim == 3:
         slopes = _parameters_first(slopes, shape)
     if names is None and "names" in variables:
-        names = [str(name).strip() for name in np.ravel(variables["names"])]
+        names = [name.strip() for name in np.ravel(variables["names"]).astype(str)]
     return Model(state, slopes, names, atol=atol)
 
 

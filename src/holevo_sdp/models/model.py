@@ -4,11 +4,9 @@ import copy
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
-
-from holevo_sdp.arrays import EPS, Array, read_only
+from holevo_sdp.arrays import Array, read_only
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import Audit, Tolerance
+from holevo_sdp.models.audit import Audit, Noise, Tolerance
 from holevo_sdp.models.base import BaseModel, require_model
 from holevo_sdp.models.copies import Copies
 from holevo_sdp.models.density import DensityMatrix
@@ -26,6 +24,7 @@ from holevo_sdp.models.inputs import (
     require_size,
     shape_of,
 )
+from holevo_sdp.models.measured import outcomes
 from holevo_sdp.models.modes import State
 from holevo_sdp.models.names import Names, parameter_names
 from holevo_sdp.models.povm import Povm
@@ -133,11 +132,12 @@ class Model(BaseModel):
         where the rank changes: an outcome that starts to occur there reveals that direction exactly.
         """
         checked = povm if isinstance(povm, Povm) else self.read_povm(povm)
-        self.require_dense("The derivatives", len(self._names))
-        rho, drho = self._state.matrices()
-        noise = np.maximum(self._noise, 4 * EPS) + 4 * checked.defect
-        statistics = checked.means(rho[:, None])[:, 0], checked.means(drho), checked.sizes
-        return copy.copy(self)._hold(Distribution.of_outcomes(*statistics, noise, self.modes), self._names, self._batch)
+        system = self._state.eigensystem()
+        if system is None:
+            self.require_dense("The derivatives", len(self._names))
+        noise = Noise(self._noise, self.modes.relative_errors)
+        whole = self if system is None or system.copies == 1 else Model(*self._matrices(), atol=noise)
+        return copy.copy(self)._hold(outcomes(whole.state, checked, whole._noise), self._names, self._batch)
 
     def read_povm(self, povm: Any) -> Povm:
         """Internal: `povm`, checked against this model's shape."""

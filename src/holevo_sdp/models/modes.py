@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, norm
+from holevo_sdp.arrays import Array, norm, reciprocal
 
 
 class Kernel(NamedTuple):
@@ -50,6 +50,11 @@ class Modes(NamedTuple):
     def amplitudes(self) -> Array:
         amplitudes: Array = self.entries * self.gains[:, None]
         return amplitudes
+
+    @property
+    def relative_errors(self) -> Array:
+        shares: Array = self.errors * reciprocal(norm(self.entries))
+        return shares
 
     def drop_faint_noise(self) -> None:
         """Zero the entries that are within their error, where a tiny eigenvalue would make that error count."""

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, expectations, flatten, hermitian_part, norm, real_view, squared_norm
+from holevo_sdp.arrays import EPS, Array, adjoint, expectations, flatten, hermitian_part, norm, real_view, squared_norm
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import LARGEST_DEFECT
 from holevo_sdp.models.inputs import as_numbers, per_point, require_size
@@ -61,12 +61,14 @@ class Povm(NamedTuple):
         effects: Array = self.parts[None, :, :, None] * adjoint(self.parts[..., None])
         return effects
 
-    def chances(self, factors: Array) -> Array:
-        """(B, M), for the states a a^H with these `factors` (B, n, r)."""
+    def kets(self) -> Array:
+        """(., M, R, n): each effect is the sum of R projectors. What is only the effects' noise is left out."""
         if self.parts.ndim == 2:
-            return squared_norm(self.parts.conj() @ factors)
-        chances: Array = expectations(self.parts, factors[:, None]).real.sum(-1)
-        return chances
+            return self.parts[None, :, None]
+        values, vectors = np.linalg.eigh(self.parts)
+        values *= values > 4 * (self.defect + values.shape[-1] * EPS) * values[..., -1:]
+        kets: Array = (vectors * np.sqrt(values)[..., None, :]).mT
+        return kets[:, :, -max(np.count_nonzero(values, axis=2).max(), 1) :]
 
     def means(self, operators: Array) -> Array:
         """tr(E_m A), (B, count, M), for Hermitian `operators` (B, count, n, n)."""

@@ -16,6 +16,7 @@ from holevo_sdp.sweeps.job import Chunk, Job
 _APPLICATION, _VERSION = 0x486F6C76, 1
 
 # This many stored points are computed again, because only its values show that a function is still the same.
+# So is one point for each value on an axis that is an arbitrary object.
 _SPOT_CHECKS = 3
 
 
@@ -36,12 +37,19 @@ class Checkpoint:
         try:
             self._require_same_sweep()
             starts = [start for (start,) in self._database.execute("SELECT start FROM chunks ORDER BY start")]
-            checked = set(starts[:: max(len(starts) // (_SPOT_CHECKS - 1), 1)][:_SPOT_CHECKS])
+            spots = set(starts[:: max(len(starts) // (_SPOT_CHECKS - 1), 1)][:_SPOT_CHECKS])
+            axes = enumerate(self._job.axes.values())
+            objects = {(axis, at) for axis, values in axes for at, value in enumerate(values) if _is_opaque(value)}
             for start, blob, messages in self._database.execute("SELECT start, ends, messages FROM chunks"):
                 ends = np.frombuffer(blob, "<f8").reshape(-1, len(self._job.bounds), 2)
+                finite = np.flatnonzero(np.isfinite(ends).all((1, 2))).tolist() or [0]
+                if start in spots:
+                    self._require_same_values(start, ends, finite[len(finite) // 2])
+                for index in finite if objects else ():
+                    if used := objects & set(enumerate(np.unravel_index(start + index, self._job.shape))):
+                        self._require_same_values(start, ends, index)
+                        objects -= used
                 errors, notes = (dict(pairs) for pairs in json.loads(messages))
-                if start in checked:
-                    self._require_same_values(start, ends)
                 yield Chunk(start, ends, errors, notes)
         except sqlite3.DatabaseError as error:
             raise self._refusal(f"cannot be read as a checkpoint: {error}") from error
@@ -69,9 +77,7 @@ class Checkpoint:
         if changed := [part for part, digest in description.items() if stored.get(part) != digest]:
             raise self._refusal(f"belongs to a different sweep, with other {' and '.join(changed)}")
 
-    def _require_same_values(self, start: int, ends: Any) -> None:
-        finite = np.flatnonzero(np.isfinite(ends).all((1, 2)))
-        index = int(finite[len(finite) // 2]) if finite.size else 0
+    def _require_same_values(self, start: int, ends: Any, index: int) -> None:
         now, then = self._job.run(start + index, start + index + 1).ends[0], ends[index]
         overlap = (now[:, 0] <= then[:, 1] * (1 + 1e-7)) & (then[:, 0] <= now[:, 1] * (1 + 1e-7))
         if not (overlap | (np.isnan(now) & np.isnan(then)).all(1)).all():
@@ -92,6 +98,10 @@ def _description(job: Job) -> dict[str, str]:
         "weights": job.weight,
     }
     return {name: hashlib.sha256(json.dumps(part, default=_plain).encode()).hexdigest() for name, part in parts.items()}
+
+
+def _is_opaque(value: Any) -> bool:
+    return not np.isscalar(value) and not isinstance(densified(value), np.ndarray)
 
 
 def _plain(value: Any) -> Any:

@@ -43,7 +43,8 @@ def sweep(
 
     Args:
         family: the states. Their dimension may change along the grid.
-        grid: for parameters and settings, a list of values, which becomes an axis, or one value.
+        grid: for parameters and settings, a list of values, which becomes an axis, or one value. Values that are no
+            numbers or strings are labelled 0, 1, ... One vector is a list too, so give it as [vector].
         executor: any `concurrent.futures.Executor`, such as a process pool or Dask's `client.get_executor()`.
         checkpoint: a file that keeps the finished points. The same call goes on from there.
         progress: whether long work shows a bar in a terminal or notebook.
@@ -82,9 +83,8 @@ def _job(
     """Whatever would fail at every point is refused here."""
     if not isinstance(grid, Mapping):
         raise ModelError(f"grid must be a dict from names to values, but is {type(grid).__name__}.")
-    given = {name: list(value) if isinstance(value, range) else value for name, value in grid.items()}
-    axes = {name: np.asarray(value, object).tolist() for name, value in given.items() if _is_axis(value)}
-    point, wanted = family.point(**given), parameter_indices(family.parameters, interest)
+    axes = {name: _items(value) for name, value in grid.items() if _is_axis(value)}
+    point, wanted = family.point(**{**grid, **axes}), parameter_indices(family.parameters, interest)
     make_target(family.parameters, (), weight, wanted, None)
     for name in family.parameters:
         values = as_finite_real(point[name], f"The parameter {name!r}").values
@@ -108,7 +108,11 @@ def _job(
 
 
 def _is_axis(value: Any) -> bool:
-    return len(shape_of(value)) == 1 or (isinstance(value, list | tuple) and not value)
+    return isinstance(value, list | tuple | range) or len(shape_of(value)) == 1
+
+
+def _items(axis: Any) -> list[Any]:
+    return list(np.asarray(axis).tolist() if hasattr(axis, "shape") else axis)
 
 
 def _spans(job: Job, is_done: Array) -> Iterator[tuple[int, int]]:
@@ -126,7 +130,10 @@ def _dataset(job: Job, grid: Mapping[str, Any], ends: Array, errors: Array, note
     for name, (lower, upper) in zip(job.bounds, ends.transpose(1, 2, 0), strict=True):
         columns |= {name: lower.copy(), f"{name}_lower": lower, f"{name}_upper": upper}
     columns |= {"error": errors, "note": notes}
-    coordinates = {name: job.fixed[name] for name in grid if np.isscalar(job.fixed.get(name))} | dict(job.axes)
+    coordinates = {name: job.fixed[name] for name in grid if np.isscalar(job.fixed.get(name))}
+    coordinates |= {
+        name: values if all(map(np.isscalar, values)) else range(len(values)) for name, values in job.axes.items()
+    }
     return xr.Dataset(
         {name: (tuple(job.axes), values.reshape(job.shape)) for name, values in columns.items()},
         coordinates,

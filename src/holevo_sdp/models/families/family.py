@@ -137,12 +137,11 @@ class Family:
         values, quiet = states[0] if len(states) == 1 else states, np.full((len(states), 1), self._atol or 0.0)
         return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, Noise(quiet[:, 0], quiet))
 
-    def model(
-        self, points: list[Point], states: Array, batch: tuple[int, ...], may_be_stationary: bool = False
-    ) -> BaseModel:
+    def model(self, points: list[Point], states: Array, batch: tuple[int, ...], negligible: float = 0) -> BaseModel:
         """Internal: the model of `states`, at these points of a flattened `batch`.
 
-        Next to a stationary point a slope has a large relative error. An integral over the parameter can allow that.
+        Where a state stands still, its slope has a large relative error. An integral over the parameter can allow
+        that: slopes up to `negligible` count as zero, and errors may be a hundred times as large.
         """
         count, shape = len(self.parameters), states.shape[1:]
         values = states.reshape(batch + shape)
@@ -153,22 +152,28 @@ class Family:
             if not (np.isfinite(states).all() and norm(states.reshape(len(states), -1) + 0j).all() and shape):
                 self._output.model(values, np.zeros(values.shape), len(shape))  # it says what is wrong
             parts = [
-                self._differentiate(points[part], states[part], may_be_stationary)
+                self._differentiate(points[part], states[part], negligible)
                 for part in pieces(len(points), states[0].size * 8)
             ]
             slopes, *errors = map(np.concatenate, zip(*parts, strict=True))
             noise = Noise(*(np.maximum(part, self._atol or 0) for part in errors))
         return self._output.model(values, slopes.reshape(*batch, count, *shape), len(shape), self.parameters, noise)
 
-    def _differentiate(self, points: list[Point], states: Array, may_be_stationary: bool) -> tuple[Array, Array, Array]:
+    def _differentiate(self, points: list[Point], states: Array, negligible: float) -> tuple[Array, Array, Array]:
         """The derivatives, the states' noise (B,), and the derivatives' relative errors (B, p)."""
         sampler = Sampler(self.function, self._output, self.parameters, points, states)
         roughness, errors, _, noise, _, rows = map(np.array, zip(*differentiate(sampler), strict=True))
         sizes = norm(rows)
         # At a stationary point the slope is less than its error, although the function is smooth.
-        visible = sizes > errors
+        visible = sizes > np.maximum(errors, negligible)
         shares = errors * reciprocal(sizes) * visible
-        if (doubtful := (roughness > TRUSTED) | (shares > (1 if may_be_stationary else 10 * TRUSTED))).any():
+        doubtful = ((roughness > TRUSTED) | (shares > 10 * TRUSTED)) & ~(errors < 100 * negligible)
+        if negligible and (lines := np.flatnonzero(doubtful)).size:
+            # On a plateau the steps grow until they reach its end, and take that for a kink.
+            moves = norm(sampler.changes(lines, np.full((len(lines), 2), [-1e-14, 1e-14]) / negligible))
+            still = lines[np.fmax(*moves.T) < 1e-13]
+            doubtful[still], rows[still], shares[still], noise[still] = False, 0, 0, 0
+        if doubtful.any():
             line = int(doubtful.argmax())
             point, index = divmod(line, len(self.parameters))
             self.check(states[point, None])

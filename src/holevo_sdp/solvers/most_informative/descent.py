@@ -14,7 +14,7 @@ from holevo_sdp.arrays import Array, adjoint, hermitian_part, real_view, squared
 from holevo_sdp.solvers.most_informative.certificate import Pencil
 from holevo_sdp.solvers.most_informative.povm import Levels, isometry, merged
 
-_PROXIMITY, _LEGS, _STEPS = 1e-3, 4, 150
+_PROXIMITY, _LEGS, _STEPS = 3e-3, 4, 150
 
 
 class Point(NamedTuple):
@@ -43,9 +43,10 @@ def _upper_half(size: int) -> Array:
 
 def evaluate(levels: Levels, bras: Array, centre: Array) -> Point:
     probabilities, slopes, images = levels.statistics(bras)
-    scores, pull = slopes / probabilities, levels.target + _PROXIMITY * centre
+    proximity = _PROXIMITY * levels.least_share
+    scores, pull = slopes / probabilities, levels.target + proximity * centre
     information = scores @ slopes.T
-    information.flat[:: len(information) + 1] += _PROXIMITY
+    information.flat[:: len(information) + 1] += proximity
     multipliers = np.linalg.solve(information, pull.T).T
     estimates = multipliers @ scores
     squares = squared_norm(estimates.T)

@@ -32,7 +32,9 @@ class Levels:
         self.weights, self.target, self.count, self.size = weights[order], problem.target, problem.count, len(order)
         self.priced_weights = np.where(self.weights, self.weights, _KERNEL_WEIGHT)
         slds = direct_sum([block.operators(block.scores) for block in problem.blocks]).take(order, 1).take(order, 2)
-        self.observables = np.tensordot(self.target, slds, 1)
+        self.slds, self.observables = slds, np.tensordot(self.target, slds, 1)
+        # About the share of the shots that the least wanted quantity needs.
+        self.least_share = max(float(norm(self.target).min()), 1e-6)
         self.derivatives = slds * (self.weights[:, None] + self.weights) / 2
 
     def in_blocks(self, outcomes: Outcomes) -> Outcomes:

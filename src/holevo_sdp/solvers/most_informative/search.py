@@ -12,6 +12,7 @@ from holevo_sdp.arrays import Array, adjoint, norm
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.most_informative.certificate import Pencil
 from holevo_sdp.solvers.most_informative.descent import Point, descend
+from holevo_sdp.solvers.most_informative.exact import one_at_a_time
 from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes, are_new, isometry
 
 # At effort 1: the rounds of the search, and the cells of all its proofs at dimension 16 or less.
@@ -42,7 +43,12 @@ def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool =
         isometry(rng.normal(size=(rows, 2 * size)).view(complex))
         for rows in (size + 2 * parameters, 2 * max(levels.count * size, parameters))
     )
-    best, centre, hope = levels.outcomes(bras), np.zeros_like(levels.target), None
+    # Random directions hardly see the light levels, which can hold most of the information. The SLDs' bases do.
+    separate = one_at_a_time(levels.observables, norm(levels.target))[0]
+    spare = np.vstack([spare, one_at_a_time(levels.slds, np.ones(parameters))[0]]) / 2**0.5
+    best, centre, hope = _informative(levels, separate, spare), np.zeros_like(levels.target), None
+    if levels.outcomes(bras).cost > 100 * best.cost:
+        bras = np.vstack([0.99**0.5 * separate, 0.1 * bras])
     rounds, cells = max(round(_ROUNDS * effort), 1), int(_CELLS * effort * min(16 / size, 1) ** 2)
     for remaining in tracked(range(rounds - 1, -1, -1), "Most informative", "round"):
         point = descend(levels, bras, centre, tol)
@@ -80,12 +86,11 @@ def _pencils(levels: Levels, point: Point, tol: float) -> Iterator[Pencil]:
 
 
 def _informative(levels: Levels, bras: Array, spare: Array) -> Outcomes:
-    """Where the Fisher matrix is nearly singular, a small share of a generic measurement can lower the cost."""
+    """Where the Fisher matrix is nearly singular, a small share of an informative measurement can lower the cost."""
     best = levels.outcomes(bras)
-    if levels.count < len(levels.derivatives):
-        for share in 10.0 ** -np.arange(2, 11):
-            mixed = levels.outcomes(np.vstack([(1 - share) ** 0.5 * bras, share**0.5 * spare]))
-            best = mixed if mixed.cost * (1 + 1e-9) < best.cost else best
+    for share in 10.0 ** -np.arange(2, 11):
+        mixed = levels.outcomes(np.vstack([(1 - share) ** 0.5 * bras, share**0.5 * spare]))
+        best = mixed if mixed.cost * (1 + 1e-9) < best.cost else best
     return best
 
 
