@@ -133,3 +133,9 @@ def test_compare_leaves_out_what_would_take_minutes():
     table = hs.compare(hs.Model(*states.wishart(np.random.default_rng(0), 150, 3)))
     assert list(table.value.isna()) == [False] * 4 + [True] * 2
     assert table.note[-2:].str.startswith("Left out").all()
+
+
+def test_faint_levels_may_be_left_to_the_certificate():
+    model = hs.Model(*states.qubit([0.9, 0.3, 0]))
+    costs = [m * hs.nagaoka_hayashi_bound(model.copies(m)).value for m in (10, 40)]
+    assert hs.holevo_bound(model).value < costs[1] < costs[0]

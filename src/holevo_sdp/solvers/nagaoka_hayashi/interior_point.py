@@ -16,9 +16,6 @@ from holevo_sdp.solvers.nagaoka_hayashi.newton_system import NewtonSystem
 
 _STEPS = 40
 
-# Above this duality gap, single precision gives good enough steps in half the time. Later steps absorb their errors.
-_ROUGH = 1e-4
-
 
 class _Iterate:
     """Y, R, S and W of one block, and the step under consideration."""
@@ -87,8 +84,11 @@ class _Iterate:
         self.W, self.S = self.W + dual * self.dW, self.S + dual * self.dS
 
 
-def guesses(problem: Problem, tol: float) -> Iterator[list[Guess] | None]:
-    """One item for each step: the point, once it may be within `tol`, and always the last one."""
+def guesses(problem: Problem, tol: float, rough: float = 1e-4) -> Iterator[list[Guess] | None]:
+    """One item for each step: the point, once it may be within `tol`, and always the last one.
+
+    Above a duality gap of `rough`, steps take half the time in single precision. Later ones absorb their errors.
+    """
     order = problem.count * sum(block.rank for block in problem.blocks)
     iterates = [_Iterate(block, problem.target, 1 / order) for block in problem.blocks]
     duality = 1.0
@@ -102,7 +102,7 @@ def guesses(problem: Problem, tol: float) -> Iterator[list[Guess] | None]:
 
     with suppress(np.linalg.LinAlgError):  # rounding has ended the progress
         for _ in range(_STEPS):
-            system = np.sum([part.linearise(duality > _ROUGH) for part in iterates], axis=0)
+            system = np.sum([part.linearise(duality > rough) for part in iterates], axis=0)
             # A predictor that aimed below the final mu would keep the corrector from ever making L symmetric.
             lengths = [min(length, 1) for length in reach(system, tol / 5 / order, corrects=False)]
             predicted = sum(part.duality(*lengths) for part in iterates)
