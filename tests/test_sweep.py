@@ -176,3 +176,18 @@ def test_kets_and_other_objects_can_be_swept_and_a_changed_one_is_noticed(tmp_pa
     grid["ket"][1] = kets[1].copy
     with pytest.raises(hs.ModelError, match="different sweep"):
         hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run")
+
+
+def test_a_chunk_that_the_executor_loses_is_sent_again():
+    class Unreliable(ThreadPoolExecutor):
+        losses = 5
+
+        def submit(self, *call):
+            self.losses -= 1
+            return super().submit(*call) if self.losses < 0 else super().submit(divmod, 1, 0)
+
+    with Unreliable(1) as executor:
+        assert hs.sweep(CLOCK, GRID, interest="t", executor=executor).holevo.values == approx(EXACT)
+        executor.losses = 1000
+        with pytest.raises(ZeroDivisionError):
+            hs.sweep(CLOCK, GRID, executor=executor)

@@ -1,9 +1,10 @@
 """Chunks of a job, computed here or on an executor."""
 
 import pickle
+from collections import Counter
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import cloudpickle
@@ -13,6 +14,9 @@ from holevo_sdp.sweeps.job import Chunk, Job
 
 # The most chunks that wait on the executor at once.
 _IN_FLIGHT = 512
+
+# A job catches its own errors, so a chunk fails only through its executor: Dask can lose one with a dying worker.
+_ATTEMPTS = 3
 
 
 def finished_chunks(
@@ -24,15 +28,22 @@ def finished_chunks(
         return
     # Plain pickle cannot send a function that was defined in a notebook or inside another function.
     packed, waiting = cloudpickle.dumps(job), iter(spans)
-    pending: set[Future[Chunk]] = set()
+    pending: dict[Future[Chunk], tuple[int, int]] = {}
+    attempts: Counter[tuple[int, int]] = Counter()
     # Worker threads share this process's limit, and would restore it in the wrong order.
     with _one_thread():
         try:
-            while pending := pending | {
-                executor.submit(_work, packed, *span) for span in islice(waiting, _IN_FLIGHT - len(pending))
-            }:
-                done, pending = wait(pending, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in sorted(done, key=lambda future: bool(future.exception())))
+            while True:
+                for span in islice(waiting, _IN_FLIGHT - len(pending)):
+                    pending[executor.submit(_work, packed, *span)] = span
+                if not pending:
+                    return
+                for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                    attempts[span := pending.pop(future)] += 1
+                    if isinstance(future.exception(), Exception) and attempts[span] < _ATTEMPTS:
+                        waiting = chain([span], waiting)
+                    else:
+                        yield future.result()
         finally:
             for future in pending:
                 future.cancel()
