@@ -66,7 +66,8 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
     spare = min(tol, 1e-6) / 4 * needs_spare_shots(question)
     method: str | list[str]
     if solver == "auto" and is_closed_form(question):
-        method, lower, upper = "closed form", qubit_cost(question), qubit_cost(question)
+        method, lower = "closed form", qubit_cost(question)
+        upper = lower
         build = partial(_construct, question, system, None, spare)
     elif solver == "auto" and is_pure(system):
         method, lower, upper, optimal = holevo_solution(question, solver, min(tol / 2, 1e-8))

@@ -86,7 +86,7 @@ def simulate(
     is_adaptive = povm is None and model.state.eigensystem() is not None
     first = _uniform_povm(model.dimension, count) if is_adaptive else None if povm is None else model.read_povm(povm)
     if povm is not None:
-        bound = measurement_bound(model, povm, weight, interest=interest)
+        bound = measurement_bound(model, first, weight, interest=interest)
     else:
         bound = (most_informative_bound if is_adaptive else sld_bound)(model, weight, interest=interest)
     if np.isinf(bound.value):

@@ -12,6 +12,8 @@ from holevo_sdp.models.modes import Eigensystem, Kernel
 class Factor:
     """a (B, n, r) and its derivatives (B, p, n, r), reduced to the r (p + 1) dimensions that they span."""
 
+    _vectors: Array | None = None
+
     def __init__(self, a: Array, da: Array, audit: Audit) -> None:
         self.dimension = a.shape[1]
         self._jet = np.concatenate([a[:, None], da], axis=1)
@@ -51,8 +53,10 @@ class Factor:
         return Eigensystem(self._eigenvalues, self._basis, self._rank)
 
     def _basis(self) -> Array:
-        basis: Array = np.linalg.qr(_columns(self._jet)).Q @ self._rotation
-        return basis
+        """Built on the first call. Each point of a batch asks for it again."""
+        if self._vectors is None:
+            self._vectors = np.linalg.qr(_columns(self._jet)).Q @ self._rotation
+        return self._vectors
 
 
 def _columns(jet: Array) -> Array:

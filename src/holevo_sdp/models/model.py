@@ -131,7 +131,7 @@ class Model(BaseModel):
         An outcome whose probability is zero, to within the state's noise, carries no information. The exception is
         where the rank changes: an outcome that starts to occur there reveals that direction exactly.
         """
-        checked = povm if isinstance(povm, Povm) else self.read_povm(povm)
+        checked = self.read_povm(povm)
         system = self._state.eigensystem()
         if system is None:
             self.require_dense("The derivatives", len(self._names))

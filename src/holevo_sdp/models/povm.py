@@ -18,6 +18,8 @@ class Povm(NamedTuple):
 
     @classmethod
     def read(cls, povm: Any, dimension: int, batch: tuple[int, ...] = ()) -> Self:
+        if isinstance(povm, cls):
+            return povm
         parts, epsilon = as_numbers(getattr(povm, "effects", povm), "povm")
         if not np.isfinite(parts).all():
             raise ModelError("povm holds NaN or infinity.")
