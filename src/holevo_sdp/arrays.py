@@ -68,6 +68,11 @@ def expectations(matrix: Array, vectors: Array) -> Array:
     return diagonal
 
 
+def projectors(bras: Array) -> Array:
+    effects: Array = bras.conj()[..., None] * bras[..., None, :]
+    return effects
+
+
 def hermitian_part(matrices: Array) -> Array:
     total = np.conjugate(matrices.mT, order="C")
     total += matrices
@@ -83,6 +88,11 @@ def triangular_factor(columns: Array) -> Array:
 def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array
+
+
+def reported(values: Array, batch: tuple[int, ...]) -> Any:
+    """Values (B,) as a result holds them: a plain scalar, or a read-only array for a batch."""
+    return read_only(values.reshape(batch)) if batch else values.item()
 
 
 def pieces(length: int, width: int, least: int = 1) -> Iterator[slice]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from holevo_sdp.arrays import Array
+from holevo_sdp.bounds.bound import WIDEST_GAP
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.errors import ModelError
@@ -37,7 +38,7 @@ def curves(results: "xr.Dataset", bounds: str | Iterable[str] | None = None, *, 
     for name in names:
         lower, upper = _finite(results[name]), _finite(results.get(f"{name}_upper", results[name]))
         ax.plot(x, lower, **_STYLES[name], **marker)
-        if (upper > lower * (1 + 1e-4)).any():
+        if (upper > lower * (1 + WIDEST_GAP)).any():
             ax.fill_between(x, lower, upper, color=_STYLES[name]["color"], alpha=0.25, linewidth=0)
     if x.dtype.kind in "iu":
         ax.locator_params(axis="x", integer=True)

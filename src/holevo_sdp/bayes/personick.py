@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, pieces, read_only, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, pieces, projectors, read_only, reciprocal
 from holevo_sdp.bayes.mesh import ORDER, Mesh, nodes
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting, Target
-from holevo_sdp.bayes.states import States, block_factors, converged, require_blocks, tensor_power
+from holevo_sdp.bayes.states import States, block_factors, converged, require_blocks
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.errors import ModelError, TooLargeError
+from holevo_sdp.models.copies import tensor_power
 from holevo_sdp.models.inputs import require_size
-from holevo_sdp.solvers.most_informative.povm import projectors
 
 _MAX_NODES, _MAX_DIMENSION, _MAX_QUBITS, _MAX_PURE = 4096, 1024, 300, 10**6
 
@@ -67,9 +67,8 @@ def _pure_coordinates(kets: Array, weights: Array, copies: int) -> Array:
         pivot = (weights * rest).argmax()
         if weights[pivot] * rest[pivot] <= 4 * copies * EPS * weights.max():
             return rows[:rank].T
-        rows[rank] = ((kets @ kets[pivot].conj()) ** copies - rows[:rank, pivot].conj() @ rows[:rank]) / rest[
-            pivot
-        ] ** 0.5
+        overlaps = (kets @ kets[pivot].conj()) ** copies
+        rows[rank] = (overlaps - rows[:rank, pivot].conj() @ rows[:rank]) / rest[pivot] ** 0.5
         rest -= np.abs(rows[rank]) ** 2
         rest[pivot] = 0
     if len(rows) < len(kets):

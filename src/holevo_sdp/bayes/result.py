@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, read_only
+from holevo_sdp.arrays import Array, reported
 from holevo_sdp.bounds.bound import WIDEST_GAP, Bound
 from holevo_sdp.errors import ConvergenceError
 
@@ -36,7 +36,7 @@ def report(
     if gap > 1e-8:
         note = f"The bracket stopped at {gap:.1e}: an integrand has kinks, noise or a slow tail. {note}".strip()
     columns = np.maximum(lower, 0), upper, np.full(len(lower), method, object), np.full(len(lower), note, object)
-    lower, upper, methods, notes = (read_only(part.reshape(shape)) if shape else part.item() for part in columns)
+    lower, upper, methods, notes = (reported(part, shape) for part in columns)
     bound = BayesBound(name, lower, upper, methods, notes, **extras)
     if not 0 <= gap <= WIDEST_GAP:
         raise ConvergenceError(f"The {name} bound could not be resolved. {note} Read this error's `bound`.", bound)

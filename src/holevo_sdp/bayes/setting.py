@@ -74,14 +74,13 @@ def relative(errors: Array, values: Array) -> Array:
     return errors * reciprocal(np.abs(values).max(-1))
 
 
-def points_along(family: Any, x: Array) -> list[Point]:
+def points_along(family: Family, x: Array) -> list[Point]:
     if len(names := require_family(family).parameters) != 1:
         raise ModelError(
             f"The family has the parameters {list(names)}, but these bounds are for one. "
             f"Make the others settings: Family(f, [{names[0]!r}])."
         )
-    origin = family.point(0.0)
-    return [origin | {names[0]: value} for value in x.ravel().tolist()]
+    return family.points(family.point(0.0), x.reshape(-1, 1))
 
 
 def information_sampler(source: Any, spread: float) -> Sampler:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from holevo_sdp.arrays import Array, adjoint, squared_norm
 from holevo_sdp.bayes.mesh import TOLERANCE, Mesh
 from holevo_sdp.bayes.setting import Setting, points_along
 from holevo_sdp.errors import TooLargeError
-from holevo_sdp.models.copies import kron
+from holevo_sdp.models.copies import tensor_power
 from holevo_sdp.models.families.family import require_family
 from holevo_sdp.models.model import Model, require_matrices
 
@@ -80,10 +80,6 @@ def require_blocks(dimension: int, copies: int, most: int, qubits: int) -> None:
             f"{copies} copies of a mixed state of dimension {dimension} are too many: the limit is {qubits} qubits, or "
             f"else a joint dimension of {most}. optimal_biased_bound takes any number."
         )
-
-
-def tensor_power(factors: Array, copies: int) -> Array:
-    return reduce(kron, [factors] * copies)
 
 
 def block_factors(factors: Array, copies: int) -> Iterator[Array]:

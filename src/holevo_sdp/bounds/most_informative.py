@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array
+from holevo_sdp.arrays import Array, projectors
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.gill_massar import qubit_cost
 from holevo_sdp.bounds.holevo import holevo_solution
@@ -24,7 +24,7 @@ from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import Block, Problem
 from holevo_sdp.solvers.most_informative import exact, structured
-from holevo_sdp.solvers.most_informative.povm import Outcomes, direct_sum, projectors
+from holevo_sdp.solvers.most_informative.povm import Outcomes, direct_sum
 from holevo_sdp.solvers.most_informative.structured import Solution
 
 _NAME = "Most informative"

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, projectors
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.models.model import require_matrices
-from holevo_sdp.solvers.most_informative.povm import projectors
 
 
 class Design(NamedTuple):

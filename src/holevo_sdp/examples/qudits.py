@@ -59,7 +59,7 @@ def qudit_family(observable: Array) -> Family:
     # Re A + Im A are orthonormal real coordinates of a Hermitian matrix A.
     spanning = np.column_stack([np.eye(n).ravel(), (observable.real + observable.imag).ravel()])
     others = np.linalg.qr(spanning, mode="complete").Q.T[2:].reshape(-1, n, n)
-    directions = {"mean": observable / np.vdot(observable, observable)}
+    directions: dict[str, Array] = {"mean": observable / np.vdot(observable, observable)}
     directions |= {f"theta{k}": ((1 + 1j) * a + (1 - 1j) * a.T) / 2 for k, a in enumerate(others, start=1)}
     return Family(partial(qudit_state, directions), dict.fromkeys(directions, 0.0))
 

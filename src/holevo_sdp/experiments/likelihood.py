@@ -35,10 +35,6 @@ def statistics(model: Model, povm: Povm | None, trials: Array) -> tuple[Array, A
     return povm.means(rho[:, None])[:, 0], povm.means(drho)
 
 
-def points_at(family: Family, origin: Point, values: Array) -> list[Point]:
-    return [origin | dict(zip(family.parameters, row, strict=True)) for row in values.tolist()]
-
-
 def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) -> Array:
     """The local maxima (T, p) above `start`. A step that lowers the likelihood or leaves the domain is halved."""
     inside, steps = start.copy(), np.zeros_like(start)
@@ -48,7 +44,7 @@ def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) ->
         trial_points = inside[active] + steps[active]
         steps[active] /= 2
         lengths[active] /= 2
-        for indices, model in survey(family, points_at(family, origin, trial_points), {}):
+        for indices, model in survey(family, family.points(origin, trial_points), {}):
             trials = active[indices]
             height, step, length = _scoring_step(require_matrices(model), stages, trials)
             better = height >= heights[trials]

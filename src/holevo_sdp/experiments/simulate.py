@@ -1,6 +1,6 @@
 """Simulated experiments, which show whether a bound is reached, and from how many shots."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from holevo_sdp.bounds.cramer_rao import sld_bound
 from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.errors import ModelError
-from holevo_sdp.experiments.likelihood import Data, maximise, points_at, statistics
+from holevo_sdp.experiments.likelihood import Data, maximise, statistics
 from holevo_sdp.geometry.target import make_target
 from holevo_sdp.models.families.family import Family, require_family
 from holevo_sdp.models.inputs import as_between, as_count, require_size
@@ -36,7 +36,7 @@ class Simulation:
     error: float
     standard_error: float
     bound: Bound
-    estimates: Array = field(repr=False)
+    estimates: Array
 
     def __repr__(self) -> str:
         return (
@@ -101,7 +101,7 @@ def simulate(
         stages = [drawn(first, rough_shots, repeats)]
         estimates = maximise(family, origin, np.tile(true_values, (repeats, 1)), stages)
         if is_adaptive:
-            points = points_at(family, origin, estimates)
+            points = family.points(origin, estimates)
             guesses = family.model(points, family.states(points), (repeats,))
             best = most_informative_bound(guesses, weight, interest=interest, tol=1e-3).measurement
             assert best is not None

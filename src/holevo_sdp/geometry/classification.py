@@ -111,7 +111,7 @@ def _wanted_scores(model: BaseModel, form: SpectralForm, interest: Interest) -> 
 
 
 def _noise(modes: Modes, form: SpectralForm) -> Array:
-    condition = np.abs(form.transform) * np.sqrt((np.abs(modes.entries) ** 2) @ modes.gains[..., None] ** 2).mT
+    condition = np.abs(form.transform) * norm(modes.amplitudes)[:, None]
     noise: Array = np.clip(4 * np.vecdot(condition, modes.relative_errors[:, None]).max(1), 1e-9, 1e-3)
     return noise
 

@@ -60,7 +60,7 @@ def orthogonal_curve(family: Family, start: Any, interest: Interest, values: Any
 
     def slope(_: float, point: Array) -> Array:
         try:
-            modes = family.at(**origin | dict(zip(names, point.tolist(), strict=True))).modes
+            modes = family.at(**family.points(origin, point[None])[0]).modes
         except Exception:  # however the function refuses a point, NaN makes the solver try a shorter step
             return np.full(len(names), np.nan)
         tangent: Array = effective(sld_metric(modes), wanted)[1][0, 0]

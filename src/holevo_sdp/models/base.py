@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, read_only
+from holevo_sdp.arrays import Array, read_only, reported
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import Noise, Tolerance
 from holevo_sdp.models.inputs import as_finite_real, per_point
@@ -73,8 +73,8 @@ class BaseModel:
         return values.reshape(self._batch + values.shape[1:])
 
     def reported(self, values: Array) -> Any:
-        """Internal: values (B,) as a result holds them: a plain scalar, or a read-only array for a batch."""
-        return read_only(values.reshape(self._batch)) if self._batch else values.item()
+        """Internal: one value for each point, as a result holds them."""
+        return reported(values, self._batch)
 
     def _describe(self, size: str) -> str:
         batch = f", batch_shape={self._batch}" if self._batch else ""

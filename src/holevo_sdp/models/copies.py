@@ -29,7 +29,7 @@ class Copies:
 
     def matrices(self) -> tuple[Array, Array]:
         rho, drho = self._state.matrices()
-        power = reduce(kron, [rho] * self._count)
+        power = tensor_power(rho, self._count)
         return power, self._sum_over_copies(drho, rho[:, None])
 
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
@@ -48,6 +48,10 @@ class Copies:
             total = kron(total, others) + kron(power, one)
             power = kron(power, others) if remaining > 1 else power
         return total
+
+
+def tensor_power(matrices: Array, copies: int) -> Array:
+    return reduce(kron, [matrices] * copies)
 
 
 def kron(left: Array, right: Array) -> Array:

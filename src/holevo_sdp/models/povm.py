@@ -4,7 +4,17 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, expectations, flatten, hermitian_part, norm, real_view, squared_norm
+from holevo_sdp.arrays import (
+    EPS,
+    Array,
+    expectations,
+    flatten,
+    hermitian_part,
+    norm,
+    projectors,
+    real_view,
+    squared_norm,
+)
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import LARGEST_DEFECT
 from holevo_sdp.models.inputs import as_numbers, per_point, require_size
@@ -60,8 +70,7 @@ class Povm(NamedTuple):
         if self.parts.ndim > 2:
             return self.parts
         require_size("The effects", (*self.parts.shape, self.parts.shape[1]), "The bound's value does not need them.")
-        effects: Array = self.parts[None, :, :, None] * adjoint(self.parts[..., None])
-        return effects
+        return projectors(self.parts.conj())[None]
 
     def kets(self) -> Array:
         """(., M, R, n): each effect is the sum of R projectors. What is only the effects' noise is left out."""

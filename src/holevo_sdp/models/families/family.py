@@ -93,8 +93,7 @@ class Family:
             columns = list(np.broadcast_arrays(*columns))
         except ValueError:
             raise ModelError(f"The parameters' shapes {[part.shape for part in columns]} do not broadcast.") from None
-        rows = zip(*(column.ravel().tolist() for column in columns), strict=True)
-        points = [point | dict(zip(self.parameters, row, strict=True)) for row in rows]
+        points = self.points(point, np.column_stack([column.ravel() for column in columns]))
         return self.model(points, self.states(points), columns[0].shape)
 
     def point(self, /, *values: Any, **named: Any) -> Point:
@@ -116,6 +115,10 @@ class Family:
     def point_from(self, given: Any) -> Point:
         """Internal: from a dict of arguments, or the parameters' values in their order."""
         return self.point(**given) if isinstance(given, Mapping) else self.point(*np.atleast_1d(given).tolist())
+
+    def points(self, origin: Point, values: Array) -> list[Point]:
+        """Internal: `origin` with its parameters replaced by each row of `values` (B, p)."""
+        return [origin | dict(zip(self.parameters, row, strict=True)) for row in values.tolist()]
 
     def state(self, point: Point) -> Array:
         """Internal: the function's value as one array of its own."""

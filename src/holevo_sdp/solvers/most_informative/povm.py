@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, real_view, squared_norm
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, projectors, real_view, squared_norm
 from holevo_sdp.solvers.blocks import Problem
 
 # Outcomes are priced as if the kernel had this weight, so that no estimate magnifies the rounding of rho.
@@ -76,11 +76,6 @@ def direct_sum(blocks: list[Array]) -> Array:
     if len(blocks) == 1:
         return blocks[0]
     return np.array([scipy.linalg.block_diag(*parts) for parts in zip(*blocks, strict=True)])
-
-
-def projectors(bras: Array) -> Array:
-    effects: Array = bras.conj()[..., None] * bras[..., None, :]
-    return effects
 
 
 def isometry(rows: Array) -> Array:
