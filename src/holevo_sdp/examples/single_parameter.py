@@ -51,7 +51,7 @@ def _interferometer_sectors() -> list[tuple[Array, Array, Array]]:
         start = (
             (b % 2 == 0)
             * (1j * _CAT**0.5) ** b
-            / np.sqrt(scipy.special.factorial(a) * scipy.special.factorial(b) * np.e * np.cosh(_CAT))
+            / np.sqrt(scipy.special.factorial(a) * scipy.special.factorial(b) * np.exp(1) * np.cosh(_CAT))
         )
         values, vectors = scipy.linalg.eigh_tridiagonal(np.zeros(total + 1), np.sqrt(a[1:] * b[:-1]) / 2)
         vectors = (-1j) ** a[:, None] * vectors
