@@ -1,9 +1,11 @@
 """Raw arrays for the tests and the benchmarks. Nothing here uses the package."""
 
+from collections.abc import Callable
 from math import comb, factorial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 PAULI = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
@@ -130,3 +132,35 @@ def displaced_thermal(photons, levels):
     lowering, weights = np.diag(np.sqrt(np.arange(1, levels)), 1), (photons / (photons + 1)) ** np.arange(levels)
     rho, generators = np.diag(weights / weights.sum()), np.array([lowering + lowering.T, 1j * (lowering - lowering.T)])
     return rho, 1j * (generators @ rho - rho @ generators) / 2**0.5
+
+
+class Study(NamedTuple):
+    state: Callable
+    prior: Any
+    povm: np.ndarray
+    copies: int
+    target: Callable | None
+
+
+def bayesian_case(seed):
+    """A state of any rank that turns and changes its purity, under one of many priors, in any units."""
+    rng = np.random.default_rng(seed)
+    dimension = rng.integers(2, 5)
+    rank, unit = rng.integers(1, dimension + 1), 10.0 ** rng.choice([0, 0, -9, 6])
+    shapes = [(stats.uniform,), (stats.norm,), (stats.laplace,), (stats.expon,), (stats.triang, rng.random())]
+    shapes += [(stats.beta, *rng.choice([0.5, 1, 1.5, 3, 8], 2)), (stats.gamma, rng.choice([0.6, 3, 10]))]
+    shapes += [(stats.lognorm, 0.4), (stats.truncnorm, -1, 2), (stats.logistic,)]
+    distribution, *shape = shapes[rng.integers(len(shapes))]
+    start, width = unit * rng.choice([0, 0, -1, 30]), unit * 10 ** rng.uniform(-1.5, 0) / distribution.std(*shape)
+    energies, basis = rng.normal(size=dimension), unitary(rng, dimension)
+    steady, varying = gaussian(rng, 2, dimension, rank) * 10 ** (-rng.choice([0, 2]) * rng.random(rank))
+
+    def state(x):
+        x = (x - start) / unit
+        a = basis @ (np.exp(1j * energies * x)[:, None] * (steady + np.tanh(x) * varying))
+        a /= np.linalg.norm(a)
+        return a[:, 0] if rank == 1 and seed % 2 else a @ a.conj().T
+
+    target = [None, None, lambda x: np.sin((x - start) / unit + 0.3), lambda x: (x - start + unit) ** 2][seed // 2 % 4]
+    copies = rng.integers(1, {2: 6, 3: 4, 4: 3}[dimension])
+    return Study(state, distribution(*shape, start, width), povm(rng, dimension, 3), int(copies), target)

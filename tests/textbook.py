@@ -1,6 +1,7 @@
 """The definitions, written as plainly as possible. They share no code with the package."""
 
 import warnings
+from functools import reduce
 
 import cvxpy as cp
 import numpy as np
@@ -91,3 +92,31 @@ def tensor_power(rho, drho, copies):
 def classical_matrix(rho, drho, effects):
     p, dp = responses([rho], effects).real[:, 0], responses(drho, effects).real
     return dp.T / p @ dp
+
+
+def over_quantiles(study, points):
+    """The weights, targets less their mean, and states of a tanh-sinh rule in the prior's cumulative probability."""
+    t = np.linspace(-3.3, 3.3, points)
+    tail = 1 / (1 + np.exp(np.pi * np.sinh(np.abs(t))))
+    with warnings.catch_warnings(action="ignore"):  # scipy's far quantiles
+        x = np.where(t < 0, study.prior.ppf(tail), study.prior.isf(tail))
+    weights, f = np.cosh(t) * tail * (1 - tail), x if study.target is None else study.target(x)
+    weights /= weights.sum()
+    rho = np.array([np.outer(state, state.conj()) if state.ndim == 1 else state for state in map(study.state, x)])
+    return weights, f - weights @ f, rho
+
+
+def personick(study, points):
+    weights, f, rho = over_quantiles(study, points)
+    joint = np.array([reduce(np.kron, [state] * study.copies) for state in rho])
+    mean, moment = np.tensordot([weights, weights * f], joint, 1)
+    values, vectors = np.linalg.eigh(mean)
+    sums, moment = values[:, None] + values, vectors.conj().T @ moment @ vectors
+    return weights @ f**2 - 2 * np.sum(np.abs(moment[sums > 1e-15]) ** 2 / sums[sums > 1e-15])
+
+
+def mmse(study, points):
+    """Summed over every sequence of outcomes."""
+    weights, f, rho = over_quantiles(study, points)
+    chances = np.array([reduce(np.kron, [row] * study.copies) for row in responses(study.povm, rho).real])
+    return weights @ f**2 - np.sum((weights * f @ chances) ** 2 / (weights @ chances))

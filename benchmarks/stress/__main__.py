@@ -1,0 +1,42 @@
+"""python -m benchmarks.stress KIND COUNT"""
+
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+
+import click
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.stress import bayes, local
+
+CHECKS = [local.holevo, local.nagaoka_hayashi, local.most_informative, local.most_informative_hard]
+KINDS = {check.__name__: check for check in (*CHECKS, bayes.over_a_prior, bayes.ziv_zakai)}
+
+
+def outcome(kind, seed):
+    """An error or a warning is a fault too."""
+    with warnings.catch_warnings(action="error"), threadpool_limits(1):
+        try:
+            return KINDS[kind](seed)
+        except Exception as error:
+            return np.nan, [repr(error)]
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(list(KINDS)))
+@click.argument("count", type=int)
+@click.option("--first", default=1000, help="The first seed. The tests mostly use those below 1000.")
+def main(kind, count, first):
+    seeds = range(first, first + count)
+    with ProcessPoolExecutor() as pool:
+        gaps, faults = zip(*pool.map(outcome, [kind] * count, seeds, chunksize=4), strict=True)
+    for seed, found in zip(seeds, faults, strict=True):
+        if found:
+            print(f"seed {seed}: {'; '.join(found)}")
+    print(f"{count} models, {sum(map(bool, faults))} faulty.")
+    print(f"Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}.")
+    raise SystemExit(any(faults))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""The bounds at a point, checked by the theorems that order them and by their estimators' bias."""
+
+from functools import partial
+
+import numpy as np
+
+import holevo_sdp as hs
+from tests import states, textbook
+
+SIMPLER = [hs.sld_bound, hs.rld_bound, hs.holevo_bound, hs.gill_massar_bound]
+
+
+def check(case, bound, widest, below):
+    rho, drho, weight, interest = case
+    model = hs.Model(rho, drho)
+    result, *others = (each(model, weight, interest=interest) for each in (bound, *below))
+    faults = [f"below {other.name}" for other in others if other.lower > result.upper * (1 + 1e-8)]
+    faults += [f"gap {result.gap:.1e}"] * (not result.gap <= widest)
+    if np.isfinite(result.value):
+        bias = textbook.responses(drho, result.observables) - np.eye(len(drho))[interest]
+        size = np.abs(result.observables).max() * np.abs(drho).max()
+        # Rounding turns the kernel by about 1e-16 over the least eigenvalue, and the derivatives with it.
+        values = np.linalg.eigvalsh(rho)
+        tilt = 1e-15 / values[values > 1e-14][0] * (values[0] < 1e-14)
+        faults += ["biased"] * (not np.abs(bias).max() <= (1e-9 + tilt) * size)
+    return result.gap, faults
+
+
+def holevo(seed):
+    return check(states.random_case(seed), hs.holevo_bound, 1e-8, SIMPLER[:2])
+
+
+def nagaoka_hayashi(seed):
+    return check(states.single_copy_case(seed), hs.nagaoka_hayashi_bound, 1e-6, SIMPLER)
+
+
+def most_informative(seed):
+    case = states.search_case(seed)
+    widest = 1e-5 if np.linalg.matrix_rank(case.rho) == len(case.rho) else 1e-3
+    return check(case, hs.most_informative_bound, widest, [hs.nagaoka_hayashi_bound])
+
+
+def most_informative_hard(seed):
+    bound = partial(hs.most_informative_bound, effort=0.25)
+    return check(states.single_copy_case(seed, largest=5), bound, np.inf, [*SIMPLER, hs.nagaoka_hayashi_bound])
