@@ -1,6 +1,7 @@
 """Raw arrays for the tests and the benchmarks. Nothing here uses the package."""
 
 from collections.abc import Callable
+from functools import reduce
 from math import comb, factorial
 from typing import Any, NamedTuple
 
@@ -164,3 +165,19 @@ def bayesian_case(seed):
     target = [None, None, lambda x: np.sin((x - start) / unit + 0.3), lambda x: (x - start + unit) ** 2][seed // 2 % 4]
     copies = rng.integers(1, {2: 6, 3: 4, 4: 3}[dimension])
     return Study(state, distribution(*shape, start, width), povm(rng, dimension, 3), int(copies), target)
+
+
+def product_case(seed):
+    """Qubits with their own parameters, in mixed coordinates, and each one's Bloch vector and tangents.
+
+    Their bounds add up. Zeros and symmetries make exact degeneracies, which random states never have.
+    """
+    rng = np.random.default_rng(seed)
+    blochs = rng.choice([0, 0, 0.003, 0.01, 0.1, 0.4], (rng.integers(2, 4), 3))
+    blochs[:, 2] = rng.choice([0, 0.5, 0.8], len(blochs))
+    tangents = [np.eye(3)[rng.permutation(3)[: rng.choice([1, 2, 2, 2, 3])]] for _ in blochs]
+    singles, slopes = zip(*map(qubit, blochs, tangents), strict=True)
+    drho = [reduce(np.kron, [*singles[:k], d, *singles[k + 1 :]]) for k, own in enumerate(slopes) for d in own]
+    mixing = np.linalg.qr(rng.normal(size=(len(drho),) * 2)).Q
+    case = Case(reduce(np.kron, singles), np.tensordot(mixing, drho, 1), np.eye(len(drho)), list(range(len(drho))))
+    return case, list(zip(blochs, tangents, strict=True))

@@ -9,7 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.stress import bayes, local
 
-CHECKS = [local.holevo, local.nagaoka_hayashi, local.most_informative, local.most_informative_hard]
+CHECKS = [
+    local.holevo,
+    local.holevo_product,
+    local.nagaoka_hayashi,
+    local.most_informative,
+    local.most_informative_hard,
+]
 KINDS = {check.__name__: check for check in (*CHECKS, bayes.over_a_prior, bayes.ziv_zakai)}
 
 

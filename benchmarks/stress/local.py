@@ -30,6 +30,15 @@ def holevo(seed):
     return check(states.random_case(seed), hs.holevo_bound, 1e-8, SIMPLER[:2])
 
 
+def holevo_product(seed):
+    (rho, drho, *_), qubits = states.product_case(seed)
+    bound = hs.holevo_bound(hs.Model(rho, drho))
+    expected = sum(hs.analytic.qubit_holevo(bloch, tangents=own) for bloch, own in qubits)
+    return bound.gap, ["misses the closed form"] * (
+        not bound.lower / (1 + 1e-11) <= expected <= bound.upper * (1 + 1e-11)
+    )
+
+
 def nagaoka_hayashi(seed):
     return check(states.single_copy_case(seed), hs.nagaoka_hayashi_bound, 1e-6, SIMPLER)
 

@@ -168,3 +168,18 @@ def test_real_and_classical_models_have_no_incompatibility(solver):
 def test_a_zero_weight_costs_nothing():
     bound = hs.holevo_bound(hs.Model(*states.qubit(BLOCH)), np.zeros(3))
     assert (bound.lower, bound.upper, bound.gap) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_the_bounds_of_independent_qubits_add_up(seed):
+    case, qubits = states.product_case(seed)
+    bound, expected = bound_of(case), sum(hs.analytic.qubit_holevo(bloch, tangents=own) for bloch, own in qubits)
+    assert bound.lower * (1 - 1e-12) <= expected <= bound.upper * (1 + 1e-12)
+
+
+def test_commutators_with_a_null_pair_give_a_feasible_dual():
+    (a, _), (b, _), (x, y, z) = states.qubit([0.01, 0, 0.8]), states.qubit([0.1, 0, 0.9]), states.PAULI / 2
+    drho = [np.kron(x, b), np.kron(y, b), np.kron(a, x), np.kron(a, z)]
+    turns = np.linalg.qr(np.random.default_rng(0).normal(size=(200, 4, 4))).Q
+    bounds = [hs.holevo_bound(hs.Model(np.kron(a, b), np.tensordot(turn, drho, 1))).value for turn in turns]
+    assert bounds == approx([4.779] * 200, rel=1e-8)

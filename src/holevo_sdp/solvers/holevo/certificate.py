@@ -68,7 +68,11 @@ class Dual(NamedTuple):
         """The H nearest to i x `antisymmetric` whose eigenvalues keep `slack` from -1 and 1."""
         values, vectors = np.linalg.eigh(1j * antisymmetric)
         edge = 1 - np.maximum(slack, LEAST_SLACK)
-        return cls(np.minimum(np.maximum((values - values[:, ::-1]) / 2, -edge), edge), vectors)
+        dual = cls(np.minimum(np.maximum((values - values[:, ::-1]) / 2, -edge), edge), vectors)
+        # Beside a huge eigenvalue, the vectors of small ones are too inexact to pair up, and H gets a real part.
+        if values.max() > 100 and np.abs(from_spectrum(*dual).real).max() > LEAST_SLACK:
+            return cls.nearest(dual.antisymmetric, slack)
+        return dual
 
     @property
     def antisymmetric(self) -> Array:
