@@ -159,10 +159,13 @@ def test_a_period_does_not_hide_the_motion(period, turns):
     assert hs.sld_bound(model).value == approx((period / 2 / np.pi) ** 2, rel=1e-7, abs=0)
 
 
-@given(st.floats(-3, 3), st.sampled_from([0.5, 1e-2, 1e-4]))
-def test_weak_dependence_and_nearly_stationary_points(angle, strength):
+@pytest.mark.parametrize("strength", [0.5, 1e-2, 1e-4])
+def test_weak_dependence_and_nearly_stationary_points(strength):
     family = hs.Family.classical(lambda x: 0.5 + strength * np.cos(x) * np.array([0.9, -0.9]))
-    assert family.at(angle).drho[0, 0, 0] == approx(-0.9 * strength * np.sin(angle), abs=1e-10 * strength + 1e-14)
+    angles = np.concatenate([np.linspace(-3, 3, 601), np.geomspace(1e-300, 1e-3, 100)])
+    # Rounding of 5e-17, over the narrowest step of about 0.005, with the stencil's gain of 15.
+    expected = approx(-0.9 * strength * np.sin(angles), abs=1e-10 * strength + 1.5e-13)
+    assert family.at(angles).drho[:, 0, 0, 0] == expected
 
 
 def test_a_parameter_without_effect_is_not_determined():
@@ -267,3 +270,38 @@ def test_gaussian_families():
 
 def test_families_pickle():
     assert pickle.loads(pickle.dumps(hs.examples.qudit_observable)).at().dimension == 3
+
+
+@pytest.mark.parametrize(("time", "kind"), [(1e-6, np.complex64), (1e-15, complex), (1e-18, complex)])
+def test_a_slow_parameter_is_seen_at_zero(time, kind):
+    family = hs.Family(lambda detuning: np.array([0.6, 0.8 * np.exp(1j * detuning * time)], kind))
+    assert hs.sld_bound(family.at(0)).value == approx((0.96 * time) ** -2, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "derivative",
+    [
+        ({"x": [1, 0]}, {"n": np.eye(2)}),
+        [{"x": [1, 0], "n": [0, 0]}, [np.eye(2), np.zeros((2, 2))]],
+        [[[0, 0], [1, 0]], {"n": np.eye(2)}],
+        (([0, 0], np.eye(2)), ([1, 0], np.zeros((2, 2)))),
+        {"x": ([1, 0], np.zeros((2, 2))), "n": ([0, 0], np.eye(2))},
+    ],
+)
+def test_gaussian_derivatives_keep_their_names(derivative):
+    family = hs.Family.gaussian(lambda n, x: ([x, 0], (n + 0.5) * np.eye(2)), derivative=lambda n, x: derivative)
+    assert hs.fisher_information(family.at(2, 0)) == approx(np.diag([1 / 6, 1 / 2.5]))
+
+
+@pytest.mark.parametrize(
+    ("family", "point", "hint"),
+    [
+        (hs.Family(lambda alpha, levels=20: qutip.coherent(levels, alpha)), 0.5, "settings out of `parameters`"),
+        (hs.Family(lambda theta: states.qubit([theta[0], theta[1], 0])[0]), [0.1, 0.2], "one float"),
+        (hs.Family(lambda x: ([x, 0], np.eye(2))), 0, "Family.gaussian"),
+        (hs.Family.gaussian(lambda x: ([x, 0], np.eye(2)), derivative=lambda x: ({"y": [1, 0]}, None)), 0, "'y'"),
+    ],
+)
+def test_a_function_of_the_wrong_form_gets_a_hint(family, point, hint):
+    with pytest.raises(hs.ModelError, match=hint):
+        family.at(point)

@@ -77,16 +77,19 @@ def _first_steps(function: Lines) -> Array:
     """Grow each step from almost nothing until the function moves. From above, a period could hide the motion."""
     sizes = np.abs(function.origins)
     steps, usual = np.maximum(sizes * 2.0**-40, 2.0**-60), np.maximum(sizes, 1)
-    lines, before = np.arange(len(steps)), np.zeros(len(steps))
+    lines, (before, rates_before) = np.arange(len(steps)), np.zeros((2, len(steps)))
     for _ in range(_PROBES):
         moved = norm(function.changes(lines, steps[lines, None])[:, 0])
         if (outside := lines[np.isnan(moved)]).size:
             moved[np.isnan(moved)] = norm(function.changes(outside, -steps[outside, None])[:, 0])
-        moved, step = np.maximum(moved, 4 * function.epsilon), steps[lines]
-        # Unusually long steps are only for a function that has shown that it responds to them.
-        going = (moved < _CHANGE / 8) & ((step < usual[lines]) | (moved > 2 * before))
+        step = steps[lines]
+        rates, moved = moved / step, np.maximum(moved, 4 * function.epsilon)
+        # Unusually long steps are only for a function that has shown that it responds to them. Below the state's
+        # rounding, its small entries can show that by moving in proportion.
+        responds = (moved > 2 * before) | (np.abs(rates - rates_before) < 1e-3 * rates)
+        going = (moved < _CHANGE / 8) & ((step < usual[lines]) | responds)
         limit = np.where(step < usual[lines], usual[lines], np.inf)
-        lines, before = lines[going], moved[going]
+        lines, before, rates_before = lines[going], moved[going], rates[going]
         steps[lines] = np.minimum(step * _CHANGE / moved, limit)[going]
         if not lines.size:
             break

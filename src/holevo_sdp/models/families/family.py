@@ -1,17 +1,16 @@
 """A function that returns a state, and the models along it."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, norm, pieces, reciprocal
+from holevo_sdp.arrays import Array, norm, pieces
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import Noise, Tolerance, checked_atol
 from holevo_sdp.models.base import BaseModel
-from holevo_sdp.models.families.differentiation import TRUSTED, differentiate
+from holevo_sdp.models.families.numerical import numerical_derivatives
 from holevo_sdp.models.families.outputs import ClassicalOutput, GaussianOutput, Output
 from holevo_sdp.models.families.sampling import Sampler
 from holevo_sdp.models.inputs import as_finite_real, require_size
@@ -122,7 +121,7 @@ class Family:
 
     def state(self, point: Point) -> Array:
         """Internal: the function's value as one array of its own."""
-        value = self._output.read(self.function(**point)).copy()
+        value = self._output.read(self._called(point)).copy()
         if value.dtype.kind not in "biufc":
             raise ModelError(f"The function must return numbers, but returns {value.dtype.name}.")
         return value
@@ -141,12 +140,8 @@ class Family:
         return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, Noise(quiet[:, 0], quiet))
 
     def model(self, points: list[Point], states: Array, batch: tuple[int, ...], negligible: float = 0) -> BaseModel:
-        """Internal: the model of `states`, at these points of a flattened `batch`.
-
-        Where a state stands still, its slope has a large relative error. An integral over the parameter can allow
-        that: slopes up to `negligible` count as zero, and errors may be a hundred times as large.
-        """
-        count, shape = len(self.parameters), states.shape[1:]
+        """Internal: the model of `states` at these points of a flattened `batch`. Slopes to `negligible` are zero."""
+        shape = states.shape[1:]
         values = states.reshape(batch + shape)
         noise: Tolerance = self._atol
         if self.derivative is not None:
@@ -154,62 +149,45 @@ class Family:
         else:
             if not (np.isfinite(states).all() and norm(states.reshape(len(states), -1) + 0j).all() and shape):
                 self._output.model(values, np.zeros(values.shape), len(shape))  # it says what is wrong
-            parts = [
-                self._differentiate(points[part], states[part], negligible)
-                for part in pieces(len(points), states[0].size * 8)
-            ]
-            slopes, *errors = map(np.concatenate, zip(*parts, strict=True))
-            noise = Noise(*(np.maximum(part, self._atol or 0) for part in errors))
-        return self._output.model(values, slopes.reshape(*batch, count, *shape), len(shape), self.parameters, noise)
+            slopes, noise = self._differentiate(points, states, negligible)
+        slopes = slopes.reshape(*batch, len(self.parameters), *shape)
+        return self._output.model(values, slopes, len(shape), self.parameters, noise)
 
-    def _differentiate(self, points: list[Point], states: Array, negligible: float) -> tuple[Array, Array, Array]:
-        """The derivatives, the states' noise (B,), and the derivatives' relative errors (B, p)."""
-        sampler = Sampler(self.function, self._output, self.parameters, points, states)
-        roughness, errors, _, noise, _, rows = map(np.array, zip(*differentiate(sampler), strict=True))
-        sizes = norm(rows)
-        # At a stationary point the slope is less than its error, although the function is smooth.
-        visible = sizes > np.maximum(errors, negligible)
-        shares = errors * reciprocal(sizes) * visible
-        doubtful = ((roughness > TRUSTED) | (shares > 10 * TRUSTED)) & ~(errors < 100 * negligible)
-        if negligible and (lines := np.flatnonzero(doubtful)).size:
-            # On a plateau the steps grow until they reach its end, and take that for a kink.
-            moves = norm(sampler.changes(lines, np.full((len(lines), 2), [-1e-14, 1e-14]) / negligible))
-            still = lines[np.fmax(*moves.T) < 1e-13]
-            doubtful[still], rows[still], shares[still], noise[still] = False, 0, 0, 0
-        if doubtful.any():
-            line = int(doubtful.argmax())
-            point, index = divmod(line, len(self.parameters))
-            self.check(states[point, None])
-            error = np.fmax(roughness[line], shares[line])
-            raise self._no_derivative(points[point], self.parameters[index], error) from sampler.failure
-        slopes = sampler.slopes(rows * visible[:, None])
-        return slopes, noise.reshape(len(points), -1).max(1), shares.reshape(len(points), -1)
-
-    def _no_derivative(self, point: Point, name: str, error: float) -> ModelError:
-        where = ", ".join(f"{parameter}={point[parameter]:.12g}" for parameter in self.parameters)
-        subject = f"The derivative along {name!r} at {where}"
-        if math.isinf(error):
-            return ModelError(
-                f"{subject} does not exist: the function fails on both sides, or changes its shape. "
-                f"If {name!r} is a setting, leave it out of `parameters`."
-            )
-        return ModelError(
-            f"{subject} cannot be trusted: its relative error is about {error:.0e}. The function has a jump, a kink or "
-            "an infinite slope there, or is too noisy. Tighten its solver's tolerances, or supply `derivative`."
-        )
+    def _differentiate(self, points: list[Point], states: Array, negligible: float) -> tuple[Array, Noise]:
+        lines = [(point, name) for point in points for name in self.parameters]
+        owners, parts = np.arange(len(lines)) // len(self.parameters), []
+        for part in pieces(len(lines), states[0].size * 4):
+            sampler = Sampler(self.function, self._output, lines[part], states[owners[part]])
+            try:
+                parts.append(numerical_derivatives(sampler, negligible))
+            except ModelError:
+                self.check(states)  # what is no state has no derivative, and that is the better complaint
+                raise
+        slopes, *errors = map(np.concatenate, zip(*parts, strict=True))
+        noise, shares = (np.maximum(part, self._atol or 0).reshape(len(points), -1) for part in errors)
+        return slopes, Noise(noise.max(1), shares)
 
     def _supplied(self, slopes: Any, shape: tuple[int, ...]) -> Array:
-        if isinstance(slopes, Mapping):
-            if slopes.keys() != set(self.parameters):
-                raise ModelError(f"derivative returns {list(slopes)}, but the parameters are {list(self.parameters)}.")
-            slopes = [slopes[name] for name in self.parameters]
-        rows = self._output.read_derivatives(slopes, shape)
+        rows = self._output.read_derivatives(slopes, shape, self.parameters)
         if [row.shape for row in rows] != [shape] * len(self.parameters):
             raise ModelError(
                 f"derivative returns the shapes {[row.shape for row in rows]}, but the parameters "
                 f"{list(self.parameters)} each need {shape}."
             )
         return np.array(rows)
+
+    def _called(self, point: Point) -> Any:
+        try:
+            return self.function(**point)
+        except (TypeError, IndexError, ValueError) as error:
+            has_count = any(isinstance(self._defaults.get(name), int) for name in self.parameters)
+            if isinstance(error, ModelError) or (isinstance(error, ValueError) and not has_count):
+                raise
+            given = {name: point[name] for name in self.parameters}
+            raise ModelError(
+                f"The function raised {error!r} at {given}. Each parameter is one float. Give a vector's entries an "
+                "argument each, and leave sizes and other settings out of `parameters`."
+            ) from error
 
     def _require_known(self, names: Any) -> None:
         if not self._takes_any and (unknown := [name for name in names if name not in self._arguments]):

@@ -1,5 +1,6 @@
 """What a family's function may return. Each kind is held as one array, and knows how to become a model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +20,17 @@ class Output:
     """A density matrix or a ket."""
 
     def read(self, value: Any) -> Array:
-        array = value if type(value) is np.ndarray else np.asarray(densified(value))
+        try:
+            array = value if type(value) is np.ndarray else np.asarray(densified(value))
+        except ValueError as error:
+            raise ModelError(
+                "The function returns parts of different shapes. For (mean, cov) use Family.gaussian."
+            ) from error
         return array[:, 0] if array.shape[1:] == (1,) else array
 
-    def read_derivatives(self, value: Any, shape: tuple[int, ...]) -> list[Array]:
-        """A list of arrays like those of `read`. One derivative may stand alone."""
+    def read_derivatives(self, value: Any, shape: tuple[int, ...], names: tuple[str, ...]) -> list[Array]:
+        """An array like those of `read` for each of the `names`. One derivative may stand alone."""
+        value = _in_order(value, names)
         return [self.read(part) for part in ([value] if shape_of(value) in (shape, (*shape, 1)) else value)]
 
     def aligned(self, values: Array, origins: Array) -> Array:
@@ -73,12 +80,13 @@ class GaussianOutput(Output):
             raise ModelError(f"Expected (mean, cov) of shapes (2m,) and (2m, 2m), but got the shapes {shapes}.")
         return np.column_stack([value[1], value[0]])
 
-    def read_derivatives(self, value: Any, shape: tuple[int, ...]) -> list[Array]:
-        """From (dmean, dcov), either of which may be None, or from such a pair for each parameter."""
-        if not isinstance(value, tuple):
+    def read_derivatives(self, value: Any, shape: tuple[int, ...], names: tuple[str, ...]) -> list[Array]:
+        """From (dmean, dcov) as `GaussianModel` takes them, or from such a pair for each parameter."""
+        value, size = _in_order(value, names), shape[0]
+        if len(value) != 2 or _is_pair_of_moments(value[0]):
             return [self.read(pair) for pair in value]
-        dmean, dcov = value
-        return list(moment_derivatives(dmean, dcov, (shape[0], shape[0]))[0].values)
+        dmean, dcov = _in_order(value[0], names, np.zeros(size)), _in_order(value[1], names, np.zeros((size, size)))
+        return list(moment_derivatives(dmean, dcov, (size, size))[0].values)
 
     def rescaled(self, changes: Array, origins: Array, power: int) -> Array:
         """Each principal quadrature in its standard deviation, and the mean no finer than it is rounded."""
@@ -93,3 +101,16 @@ class GaussianOutput(Output):
     def model(self, values: Array, slopes: Array, axes: int, names: Names = None, atol: Tolerance = None) -> BaseModel:
         cov, dmean, dcov = values[..., :-1], slopes[..., -1], slopes[..., :-1]
         return GaussianModel(cov, dmean, dcov, hbar=self.hbar, ordering=self.ordering, names=names, atol=atol)
+
+
+def _in_order(derivatives: Any, names: tuple[str, ...], missing: Array | None = None) -> Any:
+    """A dict's values in the order of `names`. It may lack some only if there is a value for the `missing`."""
+    if not isinstance(derivatives, Mapping):
+        return derivatives
+    if derivatives.keys() - set(names) or (missing is None and len(derivatives) < len(names)):
+        raise ModelError(f"derivative returns {list(derivatives)}, but the parameters are {list(names)}.")
+    return [derivatives.get(name, missing) for name in names]
+
+
+def _is_pair_of_moments(value: Any) -> bool:
+    return isinstance(value, tuple | list) and [len(shape_of(part)) for part in value] == [1, 2]

@@ -11,21 +11,15 @@ from holevo_sdp.models.families.outputs import Output
 
 
 class Sampler:
-    """Line b p + j runs through point b of `points` along parameter j. `states` holds the function's values there."""
+    """Each of the `lines` runs through a point along a parameter. `states` holds the function's values there."""
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        output: Output,
-        names: tuple[str, ...],
-        points: list[dict[str, Any]],
-        states: Array,
+        self, function: Callable[..., Any], output: Output, lines: list[tuple[dict[str, Any], str]], states: Array
     ) -> None:
-        self._function, self._output = function, output
-        self._lines = [(point, name) for point in points for name in names]
-        self.origins = np.array([point[name] for point, name in self._lines], float)
+        self._function, self._output, self.lines = function, output, lines
+        self.origins = np.array([point[name] for point, name in self.lines], float)
         self.epsilon = max(float(np.finfo(states.dtype).eps), EPS) if states.dtype.kind in "fc" else EPS
-        self._states = np.repeat(states.astype(complex), len(names), axis=0)
+        self._states = states.astype(complex, copy=False)
         self._recent: dict[int, dict[float, Array | None]] = {}
         self.failure: Exception | None = None
 
@@ -70,7 +64,7 @@ class Sampler:
         """The function's value, or None if it has none of the right shape. The last row's values are reused."""
         if argument in (recent := self._recent[line]):
             return recent[argument]
-        point, name = self._lines[line]
+        point, name = self.lines[line]
         try:
             value = self._output.read(self._function(**{**point, name: argument}))
         except Exception as error:  # however a function refuses an argument, that is the edge of its domain
