@@ -218,3 +218,17 @@ def test_steep_spectra_with_unequal_weights(spectrum):
     drho = states.wishart(np.random.default_rng(3), 3, 3)[1]
     model = hs.Model(np.diag(spectrum) / sum(spectrum), drho)
     assert hs.most_informative_bound(model, [1, 1e-8], interest=[0, 1]).gap < 1e-5
+
+
+@pytest.mark.parametrize("decades", [2, 3, 5, 7, 12])
+@pytest.mark.parametrize("weight", [np.eye(3), np.eye(3) + 0.3])
+@pytest.mark.parametrize(("dimension", "rank"), [(2, 2), (3, 3), (4, 1)])
+def test_the_estimator_is_unbiased_in_any_units(dimension, rank, weight, decades):
+    rho, drho = states.from_factor(*states.factor(np.random.default_rng(0), dimension, rank, 3))
+    units = 10.0 ** np.array([decades, 0, -decades])
+    bound = hs.most_informative_bound(hs.Model(rho, drho * units[:, None, None]), weight)
+    measurement = bound.measurement
+    assert (measurement.estimates * units).T @ textbook.responses(drho, measurement.effects) == approx(
+        np.eye(3), abs=1e-9
+    )
+    assert np.vdot(weight, measurement.covariance) == approx(bound.upper, rel=1e-9)

@@ -112,3 +112,29 @@ def test_rounding_beside_a_tiny_eigenvalue_is_no_change_of_rank():
     for seed in range(20):
         model = hs.Model(*states.with_spectrum(np.random.default_rng(seed), [1, 1e-13, 0, 0], 3))
         assert hs.holevo_bound(model).note == ""
+
+
+@pytest.mark.parametrize("angle", np.linspace(0.05, 1.5, 12))
+@pytest.mark.parametrize("time", [1, 0.37])
+def test_a_commutator_that_vanishes_up_to_rounding(angle, time):
+    x, _, z = states.PAULI
+    along, across = np.cos(angle) * z + np.sin(angle) * x, np.cos(angle) * x - np.sin(angle) * z
+    rho = (np.eye(2) + 0.6 * along) / 2
+    bound = hs.holevo_bound(hs.Model(rho, [-0.5j * time * (h @ rho - rho @ h) for h in (across, along)]), interest=0)
+    # Once it is scaled, the rest of a cancellation cannot be told from a derivative in tiny units.
+    assert bound.value == approx((0.6 * time) ** -2) or (time != 1 and "fix('theta1')" in bound.note)
+
+
+@pytest.mark.parametrize("bound", [*BOUNDS, hs.most_informative_bound])
+@pytest.mark.parametrize("beta", [30, 35, 60, 300])
+def test_a_cold_thermometer_is_poor_and_not_perfect(bound, beta):
+    p = np.array([1, np.exp(-beta)]) / (1 + np.exp(-beta))
+    dp = p.prod() * np.array([1, -1])
+    for model in hs.Model(np.diag(p), np.diag(dp)), hs.Model.from_probabilities(p, dp):
+        assert bound(model).value == approx(1 / p.prod())
+
+
+def test_probabilities_keep_their_information_beside_a_dark_port():
+    x = 1e-8
+    model = hs.Model.from_probabilities([np.cos(x) ** 2, np.sin(x) ** 2], [-np.sin(2 * x), np.sin(2 * x)])
+    assert hs.sld_bound(model).value == approx(0.25)

@@ -160,3 +160,26 @@ def test_an_endless_evolution_is_refused():
     a = qutip.destroy(30)
     with pytest.raises(hs.TooLargeError, match="rotating frame"):
         hs.Channel.from_lindblad(1e9 * a.dag() * a, a + a.dag(), 1, a)(qutip.coherent(30, 2))
+
+
+@pytest.mark.parametrize("angle", np.linspace(0.1, 1.5, 8))
+def test_a_probe_along_the_field_sees_its_tilt_and_not_its_strength(angle):
+    along, across = np.cos(angle) * SZ + np.sin(angle) * SX, np.cos(angle) * SX - np.sin(angle) * SZ
+    probe, slopes = [np.cos(angle / 2), np.sin(angle / 2)], {"strength": along / 2, "tilt": across / 2}
+    turn = scipy.linalg.expm(-0.5j * along)
+    moves = [scipy.linalg.expm_frechet(-0.5j * along, -1j * slope)[1] for slope in slopes.values()]
+    noise = np.sqrt([0.7, 0.1, 0.1, 0.1])[:, None, None] * [np.eye(2), SX, SY, SZ]
+    for channel, length in (
+        (hs.Channel.from_lindblad(along / 2, slopes, 1, [SX, SY, SZ], rates=0.1), np.exp(-0.4)),
+        (hs.Channel.from_kraus(noise @ turn, [noise @ move for move in moves], names=list(slopes)), 0.6),
+    ):
+        assert hs.holevo_bound(channel(probe), interest="tilt").value == approx((2 * length * np.sin(0.5)) ** -2)
+        assert hs.holevo_bound(channel(probe), interest="strength").value == np.inf
+
+
+def test_a_decay_tells_ever_less_about_its_rate():
+    times = np.linspace(0.1, 60, 600)
+    values = hs.sld_bound(hs.Channel.from_lindblad(0 * SZ, None, times, [[0, 1], [0, 0]], drates=[1])([0, 1])).value
+    is_resolved = np.isfinite(values)
+    assert is_resolved[times < 28].all()
+    assert values[is_resolved] == approx((np.expm1(times) / times**2)[is_resolved], rel=1e-2)

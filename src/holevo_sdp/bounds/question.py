@@ -5,12 +5,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, real_view, squared_norm, triangular_factor
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, real_view, reciprocal, squared_norm, triangular_factor
 from holevo_sdp.bounds.bound import WIDEST_GAP, Bound
 from holevo_sdp.errors import ConvergenceError
 from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
 from holevo_sdp.geometry.target import Target, make_target
-from holevo_sdp.models.audit import place
+from holevo_sdp.models.audit import DERIVATIVE_ROUNDING, ROUNDED_ZERO, place
 from holevo_sdp.models.base import BaseModel, require_model
 from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.names import Interest
@@ -18,9 +18,17 @@ from holevo_sdp.models.names import Interest
 # Combinations of the wanted quantities whose row of G is below this share of the largest are rounding.
 NEGLIGIBLE = 1e-13
 
+# A closed bracket's ends can cross by this much.
+_ROUNDING = 1e-10
+
+# The error of a derivative that is no larger than a rounded zero.
+_FAINTEST = DERIVATIVE_ROUNDING * ROUNDED_ZERO
+
+_MAY_BE_ZERO = "The tiny derivative along {0!r} counts as real. If it is a rounded zero, use model.fix({0!r})."
+
 _RANK_CHANGES = (
-    "The rank of the state changes here. Directions that leave its support count as known exactly, "
-    "which is the limit from inside."
+    "The rank of the state changes here, as far as its noise lets one tell. Directions that leave its support count as "
+    "known exactly, which is the limit from inside."
 )
 
 
@@ -65,13 +73,13 @@ class Question(NamedTuple):
     ) -> Bound:
         """The `Bound` with these ends (B,), made infinite and annotated where the model calls for it."""
         infinite = self.undetermined.any(1)
-        # A closed bracket's ends can cross by rounding.
+        if (crossed := ~infinite & (lower > upper * (1 + _ROUNDING))).any():
+            raise ArithmeticError(
+                f"The {name} bound{place(int(crossed.argmax()), self.model.batch_shape)} has a lower end above its "
+                "upper end, so one of their checks is at fault. Try another solver, and please report this model."
+            )
         lower, upper = np.where(infinite, np.inf, [np.minimum(lower, upper), upper])
-        notes = np.full(len(lower), "", object)
-        if self.model.modes.kernel.blocks.size:
-            notes[self.form.directions.singular.any((1, 2))] = _RANK_CHANGES
-        for point in np.flatnonzero(infinite).tolist():
-            notes[point] = self._why_infinite(point)
+        notes = self._notes()
         short = np.flatnonzero(~(upper <= lower * (1 + tol)))
         gaps = upper[short] / lower[short] - 1
         for point, gap in zip(short.tolist(), gaps, strict=True):
@@ -127,12 +135,28 @@ class Question(NamedTuple):
 
     def unweighting(self) -> Array:
         """(B, K, .): from the rows of G to the wanted quantities, as far as those carry weight."""
-        unweighting: Array = self.target.whitened(self.form) @ np.linalg.pinv(self.matrix, rtol=NEGLIGIBLE)
+        rotation, sizes, directions = np.linalg.svd(self.matrix, full_matrices=False)
+        inverse = reciprocal(sizes * (sizes > NEGLIGIBLE * sizes[:, :1]))[:, None]
+        # A pseudo-inverse that is multiplied out first would lose as many digits as the quantities' units differ.
+        unweighting: Array = self.target.whitened(self.form) @ directions.mT * inverse @ rotation.mT
         return unweighting
+
+    def _notes(self) -> Array:
+        """(B,): what the model and the target call for, whatever the bound."""
+        modes, notes = self.model.modes, np.full(len(self.matrix), "", object)
+        if modes.kernel.blocks.size:
+            notes[self.form.directions.singular.any((1, 2))] = _RANK_CHANGES
+        for point in np.flatnonzero(self.undetermined.any(1)).tolist():
+            notes[point] = self._why_infinite(point)
+        if modes.errors.min() < _FAINTEST:
+            is_tiny = modes.errors < np.minimum(_FAINTEST, norm(modes.entries))
+            for point, index in np.argwhere(is_tiny & ~self.target.jacobian.any(1)).tolist():
+                notes[point] = f"{notes[point]} {_MAY_BE_ZERO.format(self.model.names[index])}".strip()
+        return notes
 
     def _why_infinite(self, point: int) -> str:
         lost = ", ".join(self.target.labels[row] for row in np.flatnonzero(self.undetermined[point]))
         return (
             f"The state does not determine {lost}: some change of the parameters alters that, and leaves "
-            "the state the same to first order."
+            "the state the same to first order, or to within its noise."
         )

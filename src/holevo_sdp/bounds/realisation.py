@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, projectors
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, projectors, reciprocal
 from holevo_sdp.bounds.measurement import Measurement
-from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.question import NEGLIGIBLE, Question
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.models.model import require_matrices
+
+# Below this share of G's largest singular value, a combination's estimates show the rounding of the others'.
+_SLIGHT = 1e-6
 
 
 class Design(NamedTuple):
@@ -22,9 +25,10 @@ class Design(NamedTuple):
 
 
 def needs_spare_shots(question: Question) -> Array:
-    """(B,): where the design alone is biased, because the rank changes or a wanted quantity has no weight."""
-    root = question.target.root
-    is_weightless: Array = np.count_nonzero(norm(root), axis=1) < root.shape[2]
+    """(B,): where the design alone is biased, because the rank changes or a wanted quantity has next to no weight."""
+    wanted, sizes = question.target.whitened(question.form), np.linalg.svdvals(question.matrix)
+    independent = np.count_nonzero(np.linalg.svdvals(wanted * reciprocal(norm(wanted))[..., None]) > NEGLIGIBLE, axis=1)
+    is_weightless: Array = np.count_nonzero(sizes > _SLIGHT * sizes[:, :1], axis=1) < independent
     return is_weightless | question.form.directions.singular.any((1, 2))
 
 
@@ -55,7 +59,9 @@ def _spend_spare_shots(question: Question, outcomes: list[tuple[Array, Array]], 
     observables = np.array([np.tensordot(estimates.T, effects, 1) for effects, estimates in outcomes])
     corrections = question.operators(*question.solution(question.target.jacobian - question.responses(observables)))
     # Along these axes the quantities that carry weight are apart from those that carry none.
-    axes = np.linalg.svd(question.target.root).Vh
+    root = question.target.root
+    is_singular = np.count_nonzero(norm(root), axis=1) < root.shape[2]
+    axes = np.where(is_singular[:, None, None], np.linalg.svd(root).Vh, np.eye(root.shape[2]))
     values, vectors = np.linalg.eigh((axes @ flatten(corrections)).reshape(corrections.shape))
     axes = np.broadcast_to(axes, (len(spare), *axes.shape[1:]))
     for point in np.flatnonzero(spare):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, norm
+from holevo_sdp.arrays import EPS, Array, norm, real_view
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.modes import Kernel
 
@@ -22,10 +22,10 @@ _MARGIN = 4
 _SOLVER_DEFECT = 1e-4
 
 # Even exact derivatives have been through some hundred operations.
-_DERIVATIVE_ROUNDING = 1e-13
+DERIVATIVE_ROUNDING = 1e-13
 
 # A derivative that should vanish, such as -i[H, rho] for a stationary state, comes out about this large.
-_ROUNDED_ZERO = 1e-14
+ROUNDED_ZERO = 1e-14
 
 
 def place(flat_index: int, batch: tuple[int, ...]) -> str:
@@ -95,6 +95,15 @@ class Audit:
         )
         return norms
 
+    def derivative_norms(self, rows: Array) -> Array:
+        """(B, p). A tiny derivative with only a few significant bits is marked as the rest of a cancellation."""
+        norms = self.finite_norms(rows)
+        self._is_rest = tiny = norms < ROUNDED_ZERO * self._derivative_epsilon / EPS
+        if tiny.any():
+            mantissas, _ = np.frexp(np.abs(real_view(rows[tiny])).max(-1))
+            tiny[tiny] = (mantissas * 2**8 % 1 == 0) & (self._atol is None)
+        return norms
+
     def state_defect(self, defect: Array, complaint: str, remedy: str) -> Array:
         """The size of a defect (B,), if it is small enough to be noise."""
         size: Array = np.abs(defect)
@@ -104,7 +113,7 @@ class Audit:
     def derivative_defect(self, defect: Array, norms: Array, complaint: str, remedy: str) -> Array:
         """The size of a defect (B, p), if it is small enough to be noise beside derivatives of these norms."""
         size: Array = np.abs(defect)
-        limit = self._derivative_limit * norms + _ROUNDED_ZERO
+        limit = self._derivative_limit * norms + ROUNDED_ZERO
         self.refuse(size > limit, defect, complaint, remedy + _IF_NOISE)
         return size
 
@@ -128,17 +137,29 @@ class Audit:
         self.level: Array = visible if self._atol is None else np.full(len(largest), float(self._atol))
         return self.level
 
-    def support(self, eigenvalues: Array, noise: Array) -> Array:
-        """Eigenvalues (B, n), with those up to the noise level set to zero."""
-        kept: Array = np.where(eigenvalues > noise[:, None], eigenvalues, 0)
+    def support(self, eigenvalues: Array, noise: Array, spared: Array | bool = False) -> Array:
+        """Eigenvalues (B, n), with those up to the noise level set to zero unless they are `spared`."""
+        kept: Array = np.where((eigenvalues > noise[:, None]) | spared, eigenvalues, 0)
         self.refuse(
             np.count_nonzero(kept, axis=1) == 0, noise, "lies wholly below the noise level, {:.1e}", "Lower atol."
         )
         return kept
 
+    def faint_but_moving(self, eigenvalues: Array, slopes: Array, norms: Array, errors: Array) -> Array:
+        """Which `eigenvalues` (B, n) below the noise level carry a derivative, by their `slopes` (B, p, n).
+
+        To cut those would fake a change of rank, and turn the huge bound of a cold or decayed state into zero.
+        """
+        slopes = np.abs(slopes)
+        moves = slopes > np.maximum(REAL_BLOCK * norms, errors)[..., None]
+        # Otherwise a change of the parameter that is as small as the noise would empty the level.
+        is_inside = eigenvalues[:, None] > np.maximum(self.level, DERIVATIVE_ROUNDING)[:, None, None] * slopes
+        found: Array = (moves & is_inside).any(1) & (eigenvalues <= self.level[:, None]) & (self._atol is None)
+        return found
+
     def errors(self, norms: Array, noise: Array, *defects: Array) -> Array:
         """The norm (B, p) of the derivatives' noise. They are taken to be no cleaner than the state."""
-        rounding = max(_DERIVATIVE_ROUNDING, 2 * self._derivative_epsilon)
+        rounding = max(DERIVATIVE_ROUNDING, 2 * self._derivative_epsilon)
         errors = np.maximum(noise, rounding)[:, None] * norms
         if self._measured is not None:
             errors = np.maximum(errors, self._measured.derivatives * norms)
@@ -146,7 +167,7 @@ class Audit:
         if self._atol is None:
             errors = np.maximum(errors, _MARGIN * defect)
         # A defect this large was let through only because the whole derivative is a rounded zero.
-        return np.where(defect > self._derivative_limit * norms, _MARGIN * norms, errors)
+        return np.where(self._is_rest | (defect > self._derivative_limit * norms), _MARGIN * norms, errors)
 
     def kernel(
         self, blocks: Array, norms: Array, errors: Array, leaks: Array | float = 0, spills: Array | float = 0

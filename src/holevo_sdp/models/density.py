@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, hermitian_part, norm, reciprocal, transformed
+from holevo_sdp.arrays import EPS, Array, adjoint, expectations, flatten, hermitian_part, norm, reciprocal, transformed
 from holevo_sdp.models.audit import Audit
 from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
 from holevo_sdp.models.modes import Eigensystem, Kernel
@@ -16,10 +16,9 @@ class DensityMatrix:
     def __init__(self, rho: Array, drho: Array, audit: Audit) -> None:
         self.dimension = n = rho.shape[-1]
         audit.finite_norms(flatten(rho))
-        norms = audit.finite_norms(flatten(drho))
+        norms = audit.derivative_norms(flatten(drho))
         self._rho, self._drho = hermitian_part(rho), hermitian_part(drho)
         eigenvalues, noise = self._diagonalise(rho, audit)
-        self._eigenvalues = eigenvalues
 
         skew = norm(flatten(drho - self._drho))
         audit.derivative_defect(skew, norms, "is not Hermitian: it is off by {:.2e}", _HERMITIAN)
@@ -27,7 +26,12 @@ class DensityMatrix:
         errors = audit.errors(norms, noise, skew, audit.derivative_trace(traces, norms, n))
 
         rotated = transformed(self._drho, adjoint(self._basis))
-        flatten(rotated)[..., :: n + 1] -= traces[..., None] * eigenvalues[:, None]
+        slopes = flatten(rotated)[..., :: n + 1]
+        if (eigenvalues[:, -1] <= noise).any():
+            spared = self._resolved(eigenvalues, audit.faint_but_moving(eigenvalues, slopes, norms, errors))
+            eigenvalues = audit.support(eigenvalues, noise, spared)
+        self._eigenvalues = eigenvalues
+        slopes -= traces[..., None] * eigenvalues[:, None]
         ranks = np.count_nonzero(eigenvalues, axis=1)
         self._least_rank, self._rank = int(ranks.min()), int(ranks.max())
         kernel = self._kernel(eigenvalues, rotated, noise, norms, errors, audit)
@@ -47,7 +51,7 @@ class DensityMatrix:
         return Eigensystem(self._eigenvalues, self._basis.view, self._rank)
 
     def _diagonalise(self, given: Array, audit: Audit) -> tuple[Array, Array]:
-        """Descending eigenvalues, with those at the noise level set to zero, and that level."""
+        """Descending eigenvalues, and the noise level."""
         skew = np.abs(given - self._rho).max((1, 2))
         audit.state_defect(skew, "is not Hermitian: an entry is off by {:.2e}", _HERMITIAN)
         negated, self._basis = np.linalg.eigh(-self._rho)
@@ -56,8 +60,16 @@ class DensityMatrix:
         negative = audit.state_defect(
             np.minimum(eigenvalues[:, -1], 0), "has the eigenvalue {:.2e}", "A state has no negative one."
         )
-        noise = audit.noise(largest, self.dimension, skew, excess * largest, negative)
-        return audit.support(eigenvalues, noise), noise
+        return eigenvalues, audit.noise(largest, self.dimension, skew, excess * largest, negative)
+
+    def _resolved(self, eigenvalues: Array, candidates: Array) -> Array:
+        """The `candidates` that come from small entries and no cancellation, and the eigenvalues above those."""
+        if not candidates.any():
+            return candidates
+        doubt = np.abs(expectations(self._rho, self._basis) - eigenvalues)
+        doubt += EPS * expectations(np.abs(self._rho), np.abs(self._basis))
+        resolved = candidates & (doubt < 1e-3 * eigenvalues)
+        return np.logical_or.accumulate(resolved[:, ::-1], axis=1)[:, ::-1]
 
     def _kernel(
         self, eigenvalues: Array, rotated: Array, noise: Array, norms: Array, errors: Array, audit: Audit

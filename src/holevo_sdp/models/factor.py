@@ -19,7 +19,7 @@ class Factor:
         self._jet = np.concatenate([a[:, None], da], axis=1)
         a, da = self._jet[:, 0], self._jet[:, 1:]
         length = audit.finite_norms(flatten(a))
-        norms = 2 * audit.finite_norms(flatten(self._jet)[:, 1:])
+        norms = 2 * audit.derivative_norms(flatten(self._jet)[:, 1:])
         excess = audit.normalisation(length**2)
 
         reduced = _from_columns(_blocked_factor(_columns(self._jet)), self._jet.shape[1])

@@ -85,7 +85,7 @@ class Moments:
     def __init__(self, cov: Array, slopes: Array, commutators: Array, audit: Audit) -> None:
         self.dimension = cov.shape[-1]
         audit.finite_norms(flatten(cov))
-        norms = audit.finite_norms(flatten(slopes))
+        norms = audit.derivative_norms(flatten(slopes))
         self._cov, self._slopes = hermitian_part(cov), slopes.copy()
         self._slopes[..., :-1] = hermitian_part(slopes[..., :-1])
         remedy = "Symmetrise it."

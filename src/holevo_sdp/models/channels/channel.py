@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, transformed
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, reciprocal, transformed
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import LARGEST_DEFECT, Noise
+from holevo_sdp.models.audit import DERIVATIVE_ROUNDING, LARGEST_DEFECT, Noise
 from holevo_sdp.models.channels.operators import (
     as_hermitian,
     as_operator,
@@ -18,7 +18,7 @@ from holevo_sdp.models.channels.operators import (
     largest,
     listed,
 )
-from holevo_sdp.models.channels.processes import Kraus, Lindblad, Output, Unitary
+from holevo_sdp.models.channels.processes import ChannelOutput, Kraus, Lindblad, Unitary
 from holevo_sdp.models.inputs import as_count, as_finite_real, as_vector, require_dimension, require_size, shape_of
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Names, parameter_names
@@ -115,15 +115,17 @@ class Channel:
         """The model of the output, for an input ket (n,) or density matrix (n, n)."""
         return self.model(self.process(self._factor(state)))
 
-    def model(self, output: Output) -> Model:
+    def model(self, output: ChannelOutput) -> Model:
         """Internal: the model of what the process gave."""
-        jets, errors, is_factor = output
+        jets, errors, sizes, is_factor = output
         build = Model.from_factor if is_factor and jets.shape[-1] <= jets.shape[-2] else Model
         if is_factor and build is Model:
             jets = jets @ adjoint(jets[:, :1])
             jets[:, 1:] += adjoint(jets[:, 1:])
+        # Where the terms cancel, as for a probe along the field, what is left of the derivative is their rounding.
+        rounding = DERIVATIVE_ROUNDING * sizes * reciprocal(norm(flatten(jets)[:, 1:]))
+        noise = Noise(errors, np.maximum(16 * errors[:, None], rounding))
         jets = jets.reshape(self.batch_shape + jets.shape[1:])
-        noise = Noise(errors, np.repeat(16 * errors[:, None], len(self.names), axis=1))
         return build(jets[..., 0, :, :], jets[..., 1:, :, :], self.names, atol=noise)
 
     def tabulated(self) -> Self:
@@ -134,7 +136,7 @@ class Channel:
         (jet,) = self.process.mapped(dense)(np.eye(self.dimension)).jets
         return type(self)(Kraus([[operator] for operator in jet]), self.names, self.dimension)
 
-    def pull_back(self, a: Array, output: Output, cotangents: Array, basis: Array) -> Array:
+    def pull_back(self, a: Array, output: ChannelOutput, cotangents: Array, basis: Array) -> Array:
         """Internal: the gradient in the input's factor `a` of tr(rho C_0) + sum_j tr(D_j C_j), with C in a `basis`."""
         if isinstance(self.process, Lindblad):
             gradient: Array = 2 * self.process.backwards(transformed(cotangents, basis)) @ a

@@ -1,6 +1,8 @@
 """The kinds of process. Each takes a factor a of the input state a a^H to the output and its derivatives."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -19,24 +21,33 @@ _DIAGONALISED = 256
 _SUPEROPERATOR_ROW = 64
 
 
-class Output(NamedTuple):
-    """`jets` (T, 1 + p, n, .): the state or a factor of it, then its derivatives. `errors` (T,) are relative."""
+class ChannelOutput(NamedTuple):
+    """`jets` (T, 1 + p, n, .): the state or a factor of it, then its derivatives. `errors` (T,) are relative.
+
+    Each derivative is a sum of terms of about these `sizes` (T, p), which may cancel.
+    """
 
     jets: Array
     errors: Array
+    sizes: Array
     is_factor: bool
 
 
-class Kraus(NamedTuple):
+@dataclass(frozen=True)
+class Kraus:
     """`operators`: the k Kraus operators, then their derivatives along each parameter."""
 
     operators: list[list[Operator]]
 
-    def __call__(self, a: Array) -> Output:
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.array([[sum(map(largest, row)) for row in self.operators[1:]]])
+
+    def __call__(self, a: Array) -> ChannelOutput:
         rows, first = len(self.operators), self.operators[0]
         require_size("The output's factor", (rows, first[0].shape[0], len(first) * a.shape[1]), "Start from a ket.")
         jets = np.array([np.hstack([operator @ a for operator in row]) for row in self.operators])
-        return Output(jets[None], np.zeros(1), is_factor=True)
+        return ChannelOutput(jets[None], np.zeros(1), self._sizes, is_factor=True)
 
     def backwards(self, jet: Array) -> Array:
         """The adjoint of the map from a to the jet of the output's factor."""
@@ -54,10 +65,10 @@ class Unitary(NamedTuple):
     hamiltonians: list[Operator]
     times: Array
 
-    def __call__(self, a: Array) -> Output:
+    def __call__(self, a: Array) -> ChannelOutput:
         require_size("The output", (len(self.times), len(self.hamiltonians), *a.shape), "Ask for fewer times at once.")
         if scipy.sparse.issparse(self.hamiltonians[0]) and len(a) > _DIAGONALISED:
-            return Output(*_evolve_jet([_Action(-1j * h) for h in self.hamiltonians], a, self.times), is_factor=True)
+            return _evolve_jet([_Action(-1j * h) for h in self.hamiltonians], a, self.times, is_factor=True)
         energies, basis = np.linalg.eigh(dense(self.hamiltonians[0]))
         slopes = np.array([adjoint(basis) @ (slope @ basis) for slope in self.hamiltonians[1:]])
         start, gaps = adjoint(basis) @ a, (energies[:, None] - energies) / (2 * np.pi)
@@ -67,7 +78,8 @@ class Unitary(NamedTuple):
             half = np.exp(-0.5j * time * energies)[:, None]
             jet[0] = half**2 * start
             jet[1:] = -1j * time * half * ((slopes * np.sinc(time * gaps)) @ (half * start))
-        return Output(basis @ jets, EPS * self.times * np.abs(energies).max(), is_factor=True)
+        sizes = np.outer(self.times, np.abs(slopes).max((1, 2)))
+        return ChannelOutput(basis @ jets, EPS * self.times * np.abs(energies).max(), sizes, is_factor=True)
 
     def mapped(self, change: Callable[[Operator], Operator]) -> "Unitary":
         return Unitary(list(map(change, self.hamiltonians)), self.times)
@@ -81,10 +93,10 @@ class Lindblad(NamedTuple):
     rates: Array
     times: Array
 
-    def __call__(self, a: Array) -> Output:
+    def __call__(self, a: Array) -> ChannelOutput:
         shape = (len(self.times) + 16, len(self.hamiltonians), len(a), len(a))
         require_size("The output and the workspace", shape, "Ask for fewer times at once.")
-        return Output(*_evolve_jet(self.actions(), a @ adjoint(a), self.times, hermitian=True), is_factor=False)
+        return _evolve_jet(self.actions(), a @ adjoint(a), self.times, is_factor=False)
 
     def backwards(self, jet: Array) -> Array:
         """The adjoint of the map from the input state to the output's jet, at the only time."""
@@ -150,7 +162,7 @@ def _units(actions: list[_Action], times: Array) -> list[float]:
     return [1] + [action.size * times.max() or 1 for action in actions[1:]]
 
 
-def _evolve_jet(actions: list[_Action], start: Array, times: Array, hermitian: bool = False) -> tuple[Array, Array]:
+def _evolve_jet(actions: list[_Action], start: Array, times: Array, is_factor: bool) -> ChannelOutput:
     """Solve x' = A x together with x_j' = A x_j + A_j x, where `actions` are A and the A_j."""
     units = _units(actions, times)
 
@@ -158,7 +170,7 @@ def _evolve_jet(actions: list[_Action], start: Array, times: Array, hermitian: b
         rates = np.array([actions[0](part) for part in jet])
         for rate, action, unit in zip(rates[1:], actions[1:], units[1:], strict=True):
             rate += action(jet[0] * (1 / unit))
-        if hermitian:
+        if not is_factor:
             rates += adjoint(rates)
         return rates
 
@@ -166,4 +178,4 @@ def _evolve_jet(actions: list[_Action], start: Array, times: Array, hermitian: b
     jet[0] = start
     jets, errors = evolve(generator, jet, times)
     jets *= np.reshape(units, (-1, 1, 1))
-    return jets, errors
+    return ChannelOutput(jets, errors, np.outer(times, [action.size for action in actions[1:]]), is_factor)
