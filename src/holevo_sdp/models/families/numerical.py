@@ -10,6 +10,9 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.models.families.differentiation import TRUSTED, differentiate
 from holevo_sdp.models.families.sampling import Sampler
 
+# Below this roughness, a function has no noise but rounding.
+_EXACT = 1e-8
+
 # A change of the state that is no larger than rounding.
 _STILL = 1e-13
 
@@ -31,10 +34,11 @@ def numerical_derivatives(sampler: Sampler, negligible: float) -> Derivatives:
     fits = differentiate(sampler)
     roughness, errors, noise = np.array([(fit.roughness, fit.error, fit.noise) for fit in fits]).T
     sizes = norm(rows := np.array([fit.slope for fit in fits]))
-    # At a stationary point the slope is less than its error, although the function is smooth.
+    # At and beside a stationary point the slope is lost in its error, although the function is smooth.
     visible = sizes > np.maximum(errors, negligible)
     shares = errors * reciprocal(sizes) * visible
-    doubtful = ((roughness > TRUSTED) | (shares > 10 * TRUSTED)) & ~(errors < 100 * negligible)
+    is_noise = (shares > 10 * TRUSTED) & (roughness > _EXACT)
+    doubtful = ((roughness > TRUSTED) | is_noise) & ~(errors < 100 * negligible)
     if negligible and doubtful.any():
         still = _on_a_plateau(sampler, np.flatnonzero(doubtful), negligible)
         doubtful[still], rows[still], shares[still], noise[still] = False, 0, 0, 0
