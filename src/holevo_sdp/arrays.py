@@ -1,6 +1,7 @@
 """Small array operations, each written over leading batch axes."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -104,3 +105,13 @@ def pieces(length: int, width: int, least: int = 1) -> Iterator[slice]:
 def take(record: Record, points: Array | slice) -> Record:
     """Some points of a named tuple of batched arrays, or of such tuples."""
     return type(record)(*(take(part, points) if isinstance(part, tuple) else part[points] for part in record))
+
+
+def tensor_power(matrices: Array, copies: int) -> Array:
+    return reduce(kron, [matrices] * copies)
+
+
+def kron(left: Array, right: Array) -> Array:
+    """The Kronecker product of the last two axes."""
+    product: Array = left[..., :, None, :, None] * right[..., None, :, None, :]
+    return product.reshape(*product.shape[:-4], left.shape[-2] * right.shape[-2], -1)

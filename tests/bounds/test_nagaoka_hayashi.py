@@ -139,3 +139,10 @@ def test_faint_levels_may_be_left_to_the_certificate():
     model = hs.Model(*states.qubit([0.9, 0.3, 0]))
     costs = [m * hs.nagaoka_hayashi_bound(model.copies(m)).value for m in (10, 40)]
     assert hs.holevo_bound(model).value < costs[1] < costs[0]
+
+
+@pytest.mark.parametrize("bound", [hs.nagaoka_hayashi_bound, hs.most_informative_bound])
+def test_copies_that_are_too_large_are_refused_before_their_blocks_are_built(bound, monkeypatch):
+    monkeypatch.delattr("holevo_sdp.geometry.symmetry.Irrep.one_body")
+    with pytest.raises(hs.TooLargeError):
+        bound(hs.Model(*states.wishart(np.random.default_rng(0), 28, 2)).copies(2))

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, pieces, projectors, read_only, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, pieces, projectors, read_only, reciprocal, tensor_power
 from holevo_sdp.bayes.mesh import ORDER, Mesh, nodes
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting, Target
 from holevo_sdp.bayes.states import States, block_factors, converged, require_blocks
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.errors import ModelError, TooLargeError
-from holevo_sdp.models.copies import tensor_power
 from holevo_sdp.models.inputs import require_size
 
 _MAX_NODES, _MAX_DIMENSION, _MAX_QUBITS, _MAX_PURE = 4096, 1024, 300, 10**6

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, squared_norm
+from holevo_sdp.arrays import Array, adjoint, squared_norm, tensor_power
 from holevo_sdp.bayes.mesh import TOLERANCE, Mesh
 from holevo_sdp.bayes.setting import Setting, points_along
 from holevo_sdp.errors import TooLargeError
-from holevo_sdp.models.copies import tensor_power
 from holevo_sdp.models.families.family import require_family
 from holevo_sdp.models.model import Model, require_matrices
 

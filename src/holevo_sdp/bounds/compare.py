@@ -8,8 +8,8 @@ import numpy as np
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.bounds.reduction import is_closed_form, is_pure, reductions
-from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.bounds.reduction import Reduction, Route
+from holevo_sdp.bounds.settings import SolverName, check_solver
 from holevo_sdp.errors import ConvergenceError, TooLargeError
 from holevo_sdp.models.base import BaseModel
 from holevo_sdp.models.model import Model
@@ -29,7 +29,7 @@ _ATTAINED_BY = {
     "most_informative": "one copy at a time",
 }
 
-_SECONDS = {"nagaoka_hayashi": nagaoka_hayashi.seconds, "most_informative": most_informative.seconds}
+_SLOW = {"nagaoka_hayashi": nagaoka_hayashi, "most_informative": most_informative}
 
 # A bound that was not asked for by name is left out if it would take more seconds than this.
 _PATIENCE = 30
@@ -54,7 +54,7 @@ def compare(
     """
     import pandas as pd
 
-    check_settings(solver)
+    check_solver(solver)
     defined = list(BOUNDS) if isinstance(model, Model) else ["sld", "rld", "holevo"]
     names = defined if bounds is None else bound_names(bounds)
     question = Question.pose(model, weight, interest, jacobian)
@@ -89,7 +89,8 @@ def _unasked(name: str, question: Question, solver: SolverName) -> Bound:
 
 
 def _seconds(name: str, question: Question) -> float:
-    system = question.model.state.eigensystem() if name in _SECONDS else None
-    if system is None or is_closed_form(question) or is_pure(system) or not question.posed.any():
+    if name not in _SLOW or Route.of(question, "auto") is not Route.BLOCKS or not question.posed.any():
         return 0
-    return _SECONDS[name](next(reductions(question, system, name)).problem) * int(question.posed.sum())
+    first = Reduction(question, int(question.posed.argmax()), _SLOW[name].admit)
+    seconds: float = _SLOW[name].seconds(first.problem)
+    return seconds * int(question.posed.sum())

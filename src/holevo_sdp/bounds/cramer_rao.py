@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import adjoint, flatten, squared_norm, trace_norm
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, squared_norm, trace_norm
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.geometry.spectral import rld_metric, spectral_form
@@ -36,13 +36,21 @@ def sld(question: Question) -> Bound:
 
 
 def rld(question: Question) -> Bound:
-    # Beside a tiny eigenvalue, a coupling to the kernel can be as small as noise and yet carry information. Dropping it
-    # would lift the bound above Holevo's. At this weight, true noise changes the bound by no more than its own size.
+    metric = rld_metric(question.model.modes, _mixedness_of_faint_poles(question))
+    root = question.target.matrix @ spectral_form(metric).transform.mT
+    value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
+    return question.answer("RLD", "closed form", value, value)
+
+
+def _mixedness_of_faint_poles(question: Question) -> Array:
+    """(B, M): the 1 - t at which a coupling to the kernel counts, where it is as small as noise.
+
+    Beside a tiny eigenvalue it can yet carry information, and dropping it would lift the bound above Holevo's.
+    At a mixedness of its own size, true noise changes the bound by no more than that size.
+    """
     modes = question.model.modes
     noise = modes.relative_errors.max(1, keepdims=True)
     # A mode near the noise level that carries next to nothing, as at the cut of a thermal tail, only seems pure.
-    shares = squared_norm(question.form.scores.view(modes.entries.dtype).mT)
-    faint = np.where((shares < 1e-6) & (noise * modes.gains**2 > 0.1), 1, np.clip(noise, 1e-8, 1))
-    root = question.target.matrix @ spectral_form(rld_metric(modes, faint)).transform.mT
-    value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
-    return question.answer("RLD", "closed form", value, value)
+    is_idle = squared_norm(question.form.scores.view(modes.entries.dtype).mT) < 1e-6
+    is_near_noise = noise * modes.gains**2 > 0.1
+    return np.where(is_idle & is_near_noise, 1, np.clip(noise, EPS**0.5, 1))

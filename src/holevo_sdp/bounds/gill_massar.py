@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.settings import SolverName, check_settings
@@ -34,7 +33,7 @@ def gill_massar_bound(
 def gill_massar(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
     check_settings(solver, tol)
     dimension = require_matrices(question.model).dimension
-    lower, upper = np.tile(qubit_cost(question), (2, 1))
+    lower, upper = np.tile(question.one_at_a_time_cost, (2, 1))
     if solver != "auto":
         from holevo_sdp.solvers import gill_massar as programme  # it imports cvxpy, which takes half a second
 
@@ -43,9 +42,3 @@ def gill_massar(question: Question, solver: SolverName = "auto", tol: float = 1e
     share = 1 / max(dimension - 1, 1)
     method = "closed form" if solver == "auto" else solver
     return question.answer("Gill-Massar", method, lower * share, upper * share, tol=tol)
-
-
-def qubit_cost(question: Question) -> Array:
-    """(B,): what a qubit's best measurement costs, the squared trace norm of G."""
-    cost: Array = np.linalg.svdvals(question.matrix).sum(1) ** 2
-    return cost

@@ -55,6 +55,12 @@ def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -
 
 def holevo_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
     """The method, both ends (B,), and the optimal amplitudes (B, K, m) for the rows of G."""
+    if (solver, tol) not in question.solutions:
+        question.solutions[solver, tol] = _new_solution(question, solver, tol)
+    return question.solutions[solver, tol]
+
+
+def _new_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
     modes, matrix, scale = question.model.modes, question.matrix, question.sld_cost
     lower, upper = scale.copy(), scale.copy()
     if solver == "auto" and not np.iscomplexobj(modes.entries):  # real observables commute on average

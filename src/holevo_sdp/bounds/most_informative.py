@@ -8,19 +8,17 @@ import numpy as np
 
 from holevo_sdp.arrays import Array, projectors
 from holevo_sdp.bounds.bound import Bound
-from holevo_sdp.bounds.gill_massar import qubit_cost
 from holevo_sdp.bounds.holevo import holevo_solution
 from holevo_sdp.bounds.measured import classical_estimates
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.realisation import Design, needs_spare_shots, realise
-from holevo_sdp.bounds.reduction import Reduction, is_closed_form, is_pure, principal_axes, reductions
+from holevo_sdp.bounds.reduction import Reduction, Route, principal_axes, reductions
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.models.base import BaseModel
 from holevo_sdp.models.inputs import as_between
 from holevo_sdp.models.model import require_matrices
-from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import Block, Problem
 from holevo_sdp.solvers.most_informative import exact, structured
@@ -58,24 +56,23 @@ def most_informative_bound(
 def most_informative(question: Question, solver: SolverName = "auto", tol: float = 1e-6, effort: float = 1) -> Bound:
     check_settings(solver, tol)
     as_between(effort, "effort", 0, np.inf)
-    system = question.model.state.eigensystem()
-    if system is None:
+    if (route := Route.of(question, solver)) is Route.CLASSICAL:
         bound = question.answer(_NAME, "closed form", question.sld_cost, question.sld_cost)
         return replace(bound, build_measurement=partial(_read_the_outcomes, question))
 
     spare = min(tol, 1e-6) / 4 * needs_spare_shots(question)
     method: str | list[str]
-    if solver == "auto" and is_closed_form(question):
-        method, lower = "closed form", qubit_cost(question)
+    if route is Route.ONE_AT_A_TIME:
+        method, lower = "closed form", question.one_at_a_time_cost
         upper = lower
-        build = partial(_construct, question, system, None, spare)
-    elif solver == "auto" and is_pure(system):
+        build = partial(_construct, question, None, spare)
+    elif route is Route.PURE:
         method, lower, upper, optimal = holevo_solution(question, solver, min(tol / 2, 1e-8))
-        build = partial(_construct, question, system, optimal, spare)
+        build = partial(_construct, question, optimal, spare)
     else:
         method, lower, upper, _ = holevo_solution(question, "auto", 1e-8)
-        method, designs = [method] * len(lower), []
-        for reduction in reductions(question, system, _NAME):
+        method, lower, upper, designs = [method] * len(lower), lower.copy(), upper.copy(), []
+        for reduction in reductions(question, _NAME, structured.admit):
             point, scale = reduction.point, reduction.scale
             width = tol - spare[point]
             method[point], least, outcomes = _solve(reduction.problem, lower[point] / scale, solver, width, effort)
@@ -96,23 +93,24 @@ def _solve(problem: Problem, lower: float, solver: SolverName, tol: float, effor
 
 def _design(reduction: Reduction, outcomes: Outcomes) -> Design:
     estimates = reduction.scale**0.5 * outcomes.estimates @ reduction.rotation.T
-    return Design(reduction.point, reduction.form, outcomes.bras, estimates)
+    return Design(reduction.point, reduction.frame, outcomes.bras, estimates)
 
 
-def _construct(question: Question, system: Eigensystem, pure_optimum: Array | None, spare: Array) -> Measurement:
+def _construct(question: Question, pure_optimum: Array | None, spare: Array) -> Measurement:
     """The exact cases: from the SLD observables, or from a pure state's optimal ones."""
-    modes, designs = question.model.modes, []
+    modes, system, designs = question.model.modes, question.model.state.eigensystem(), []
+    assert system is not None
     require_matrices(question.model).require_dense("The effects", 2)
     optimal = question.matrix @ question.form.scores if pure_optimum is None else pure_optimum
     for point in np.flatnonzero(question.posed).tolist():
         rotation, sizes, _ = principal_axes(question.matrix[point])
         units = ((rotation / sizes).T @ optimal[point]).view(modes.entries.dtype)
-        form = BlockForm(system, modes.gains, units, point)
-        scores = [Block.of_rows(block.roots, block.rows) for block in form.blocks]
+        frame = BlockForm(system, modes.gains, units, point)
+        scores = [Block.of_rows(block.roots, block.rows) for block in frame.blocks]
         observables = sizes[:, None, None] * direct_sum([block.operators(block.scores) for block in scores])
         is_sld = pure_optimum is None
         bras, estimates = exact.one_at_a_time(observables, sizes) if is_sld else exact.on_pure_state(observables)
-        designs.append(Design(point, form, bras, estimates @ rotation.T))
+        designs.append(Design(point, frame, bras, estimates @ rotation.T))
     return realise(question, designs, spare)
 
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
-from holevo_sdp.bounds.gill_massar import qubit_cost
 from holevo_sdp.bounds.holevo import holevo
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.bounds.reduction import Reduction, is_closed_form, is_pure, reductions
+from holevo_sdp.bounds.reduction import Reduction, Route, reductions
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.models.base import BaseModel
 from holevo_sdp.models.model import require_matrices
@@ -46,16 +45,16 @@ def nagaoka_hayashi_bound(
 
 def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float = 1e-6) -> Bound:
     check_settings(solver, tol)
-    system = question.model.state.eigensystem()
-    if system is None or (solver == "auto" and is_closed_form(question)):
-        cost = question.sld_cost if system is None else qubit_cost(question)
+    route = Route.of(question, solver)
+    if route in (Route.CLASSICAL, Route.ONE_AT_A_TIME):
+        cost = question.sld_cost if route is Route.CLASSICAL else question.one_at_a_time_cost
         return question.answer(_NAME, "closed form", cost, cost, observables=question.observables)
-    if solver == "auto" and is_pure(system):
+    if route is Route.PURE:
         return replace(holevo(question, tol=min(tol, 1e-8)), name=_NAME)
 
     lower, upper = np.tile(question.sld_cost, (2, 1))
     methods, solutions = ["closed form"] * len(lower), []
-    for reduction in reductions(question, system, _NAME):
+    for reduction in reductions(question, _NAME, structured.admit):
         bracket, point = _solve(reduction.problem, solver, tol), reduction.point
         lower[point], upper[point] = reduction.scale * bracket.lower, reduction.scale * bracket.upper
         methods[point] = bracket.method

@@ -33,13 +33,17 @@ _RANK_CHANGES = (
 
 
 class Question(NamedTuple):
-    """`matrix` is G (B, K, q) in the coordinates of `form`. `undetermined` (B, K) marks the hopeless rows."""
+    """`matrix` is G (B, K, q) in the coordinates of `form`. `undetermined` (B, K) marks the hopeless rows.
+
+    `solutions` keeps the Holevo solution for each solver and tolerance, since other bounds start from it.
+    """
 
     model: BaseModel
     target: Target
     form: SpectralForm
     matrix: Array
     undetermined: Array
+    solutions: dict[tuple[str, float], tuple[str, Array, Array, Array]]
 
     @classmethod
     def pose(cls, model: BaseModel, weight: Any, interest: Interest, jacobian: Any) -> Self:
@@ -48,12 +52,18 @@ class Question(NamedTuple):
         matrix = target.root @ target.whitened(form)
         if matrix.shape[1] > len(model.names):  # every bound depends on G^T G alone
             matrix = triangular_factor(matrix)
-        return cls(model, target, form, matrix, target.undetermined(form.directions))
+        return cls(model, target, form, matrix, target.undetermined(form.directions), {})
 
     @property
     def sld_cost(self) -> Array:
         """|G|^2 (B,), the SLD bound wherever that is finite."""
         return squared_norm(flatten(self.matrix))
+
+    @property
+    def one_at_a_time_cost(self) -> Array:
+        """(B,): what it costs to measure one SLD observable on each copy, the squared trace norm of G."""
+        cost: Array = np.linalg.svdvals(self.matrix).sum(1) ** 2
+        return cost
 
     @property
     def posed(self) -> Array:

@@ -16,10 +16,10 @@ _SLIGHT = 1e-6
 
 
 class Design(NamedTuple):
-    """The measurement at one `point`: `bras` over the blocks of `form`, and `estimates` for the rows of G."""
+    """The measurement at one `point`: `bras` over the blocks of `frame`, and `estimates` for the rows of G."""
 
     point: int
-    form: BlockForm
+    frame: BlockForm
     bras: Array
     estimates: Array
 
@@ -38,11 +38,11 @@ def realise(question: Question, designs: Iterable[Design], spare: Array) -> Meas
     model.require_dense("The effects", 2 * count)
     outcomes = [(np.empty((0, model.dimension, model.dimension)), np.empty((0, count)))] * len(spare)
     unweighting = question.unweighting()
-    for point, form, bras, estimates in designs:
+    for point, frame, bras, estimates in designs:
         speaks = norm(estimates) > 1e-13 * norm(estimates).max()
         model.require_dense("The effects", int(speaks.sum()))
-        ends = np.cumsum([block.rows.shape[-1] for block in form.blocks])[:-1]
-        effects = form.lift([projectors(part) for part in np.split(bras[speaks], ends, axis=1)])
+        ends = np.cumsum([block.rows.shape[-1] for block in frame.blocks])[:-1]
+        effects = frame.lift([projectors(part) for part in np.split(bras[speaks], ends, axis=1)])
         outcomes[point] = effects * (1 - spare[point]), estimates[speaks] @ unweighting[point].T / (1 - spare[point])
     if spare.any():
         _spend_spare_shots(question, outcomes, spare)

@@ -1,30 +1,57 @@
 """From a question to the block problems that the single-copy solvers take, one point at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
 
 import numpy as np
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.question import NEGLIGIBLE, Question
+from holevo_sdp.bounds.settings import SolverName
 from holevo_sdp.geometry.blocks import BlockForm
-from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.blocks import Block, Problem
+
+Admit = Callable[[int, list[int]], object]
+
+
+class Route(Enum):
+    """How a single-copy bound is found."""
+
+    CLASSICAL = auto()  # the outcomes are given
+    ONE_AT_A_TIME = (
+        auto()
+    )  # for one wanted quantity and for a qubit, it is best to measure one SLD observable at a time
+    PURE = auto()  # it equals the Holevo bound
+    BLOCKS = auto()
+
+    @classmethod
+    def of(cls, question: Question, solver: SolverName) -> "Route":
+        if (system := question.model.state.eigensystem()) is None:
+            return cls.CLASSICAL
+        if solver != "auto":
+            return cls.BLOCKS
+        if question.matrix.shape[1] == 1 or question.model.state.dimension == 2:
+            return cls.ONE_AT_A_TIME
+        return cls.BLOCKS if system.values[:, 1:].any() else cls.PURE
 
 
 class Reduction:
     """One `point` of a question, with G = sqrt(`scale`) x `rotation` x the problem's target.
 
-    That target has orthogonal rows and norm 1, so values are in units of the SLD bound, `scale`.
+    That target has orthogonal rows and norm 1, so values are in units of the SLD bound, `scale`. The blocks are built
+    only once `admit` has seen K and their ranks, because those of several copies take seconds.
     """
 
-    def __init__(self, question: Question, system: Eigensystem, point: int) -> None:
-        modes, scores = question.model.modes, question.form.scores[point]
+    def __init__(self, question: Question, point: int, admit: Admit) -> None:
+        modes, scores, system = question.model.modes, question.form.scores[point], question.model.state.eigensystem()
+        assert system is not None
         self.point, used = point, scores.any(1)
-        self.form = BlockForm(system, modes.gains, scores[used].view(modes.entries.dtype), point)
+        self.frame = BlockForm(system, modes.gains, scores[used].view(modes.entries.dtype), point)
         self.rotation, sizes, directions = principal_axes(question.matrix[point][:, used])
         self.scale = float(sizes @ sizes)
-        blocks = [Block.of_rows(block.roots, block.rows) for block in self.form.blocks]
+        admit(len(sizes), self.frame.ranks)
+        blocks = [Block.of_rows(block.roots, block.rows) for block in self.frame.blocks]
         self.problem = Problem(blocks, sizes[:, None] * directions / self.scale**0.5)
 
     def operators(self, observables: list[Array]) -> Array:
@@ -33,13 +60,13 @@ class Reduction:
         # Only optimality makes the means vanish, so they are as small as the solver's error and no smaller.
         means = np.sum([rows.diagonal(axis1=1, axis2=2).real @ block.roots for block, rows in pairs], axis=0)
         parts = [block.operators(rows) - np.multiply.outer(means, np.eye(block.size)) for block, rows in pairs]
-        return np.tensordot(self.scale**0.5 * self.rotation, self.form.lift(parts), 1)
+        return np.tensordot(self.scale**0.5 * self.rotation, self.frame.lift(parts), 1)
 
 
-def reductions(question: Question, system: Eigensystem, name: str) -> Iterator[Reduction]:
+def reductions(question: Question, name: str, admit: Admit) -> Iterator[Reduction]:
     """One for each point whose bound is neither zero nor infinite."""
     for point in tracked(np.flatnonzero(question.posed).tolist(), name, "point"):
-        yield Reduction(question, system, point)
+        yield Reduction(question, point, admit)
 
 
 def principal_axes(matrix: Array) -> tuple[Array, Array, Array]:
@@ -47,12 +74,3 @@ def principal_axes(matrix: Array) -> tuple[Array, Array, Array]:
     rotation, sizes, directions = np.linalg.svd(matrix, full_matrices=False)
     kept = sizes > NEGLIGIBLE * sizes[0]
     return rotation[:, kept], sizes[kept], directions[kept]
-
-
-def is_closed_form(question: Question) -> bool:
-    """Whether measuring one SLD observable at a time is optimal: for one wanted quantity, and for a qubit."""
-    return question.matrix.shape[1] == 1 or question.model.state.dimension == 2
-
-
-def is_pure(system: Eigensystem) -> bool:
-    return not system.values[:, 1:].any()

@@ -83,10 +83,10 @@ def _holevo(question: Question, system: Eigensystem) -> _Optimum:
 
 
 def _nagaoka_hayashi(question: Question, system: Eigensystem) -> _Optimum:
-    reduction = Reduction(question, system, 0)
+    reduction = Reduction(question, 0, nagaoka_hayashi.admit)
     bracket, (block,) = nagaoka_hayashi.solve(reduction.problem, 1e-9), reduction.problem.blocks
     rotation, levels = reduction.scale**0.5 * reduction.rotation, np.eye(system.values.shape[1])
-    observables = transformed(block.operators(bracket.observables[0]), reduction.form.blocks[0].widened(levels))
+    observables = transformed(block.operators(bracket.observables[0]), reduction.frame.blocks[0].widened(levels))
     moment = np.zeros(levels.shape, complex)
     blocks = bracket.moments[0].reshape((reduction.problem.count, block.rank) * 2)
     moment[: block.rank, : block.rank] = (

@@ -8,7 +8,11 @@ from holevo_sdp.models.inputs import as_between
 SolverName = Literal["auto", "clarabel", "scs"]
 
 
-def check_settings(solver: str, tol: float = 0.5) -> None:
+def check_solver(solver: str) -> None:
     if solver not in get_args(SolverName):
         raise ModelError(f"solver is {solver!r}, but must be one of {list(get_args(SolverName))}.")
+
+
+def check_settings(solver: str, tol: float) -> None:
+    check_solver(solver)
     as_between(tol, "tol", 0, 1)

@@ -13,6 +13,11 @@ from holevo_sdp.models.modes import Modes, State
 from holevo_sdp.models.names import Names, parameter_indices, parameter_names
 from holevo_sdp.models.reparametrised import Reparametrised
 
+NEEDS_MATRICES = (
+    "This needs a state of finite dimension. A GaussianModel has the SLD, RLD and Holevo bounds; for the rest, build a "
+    "Model in a truncated Fock basis."
+)
+
 
 class BaseModel:
     """A state and its derivatives along named parameters, at one point or at a batch of points."""

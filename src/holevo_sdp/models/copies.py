@@ -1,12 +1,11 @@
 """Several copies of a state."""
 
 import math
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array
+from holevo_sdp.arrays import Array, kron, tensor_power
 from holevo_sdp.models.modes import Eigensystem, State
 
 
@@ -48,13 +47,3 @@ class Copies:
             total = kron(total, others) + kron(power, one)
             power = kron(power, others) if remaining > 1 else power
         return total
-
-
-def tensor_power(matrices: Array, copies: int) -> Array:
-    return reduce(kron, [matrices] * copies)
-
-
-def kron(left: Array, right: Array) -> Array:
-    """The Kronecker product of the last two axes."""
-    product: Array = left[..., :, None, :, None] * right[..., None, :, None, :]
-    return product.reshape(*product.shape[:-4], left.shape[-2] * right.shape[-2], -1)

@@ -9,7 +9,7 @@ import numpy as np
 from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, read_only, reciprocal
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import Audit, Tolerance
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.base import NEEDS_MATRICES, BaseModel
 from holevo_sdp.models.inputs import Numbers, as_derivatives, as_numbers, as_real, require_dimension, shape_of
 from holevo_sdp.models.modes import Modes
 from holevo_sdp.models.names import Names, parameter_names
@@ -123,13 +123,10 @@ class Moments:
         return self._cov, self._slopes
 
     def operators(self, amplitudes: Array, kernel_blocks: Array) -> NoReturn:
-        self.eigensystem()
+        raise ModelError(NEEDS_MATRICES)
 
     def eigensystem(self) -> NoReturn:
-        raise ModelError(
-            "This needs a state of finite dimension. A GaussianModel has the SLD, RLD and Holevo bounds; for the "
-            "rest, build a Model in a truncated Fock basis."
-        )
+        raise ModelError(NEEDS_MATRICES)
 
 
 def _commutators(modes: int, hbar: float, ordering: str) -> Array:

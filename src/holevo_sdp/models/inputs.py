@@ -41,6 +41,8 @@ def require_dimension(label: str, dimension: int, remedy: str = _SMALLER) -> Non
 
 def large_number(value: int) -> str:
     """The dimension of many copies can have more digits than Python will print."""
+    if value == math.inf:
+        return "beyond 1e300000"
     return str(value) if value < 10**12 else f"1e{math.log10(value):.0f}"
 
 

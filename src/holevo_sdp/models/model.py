@@ -7,7 +7,7 @@ from typing import Any, Self
 from holevo_sdp.arrays import Array, read_only
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.audit import Audit, Noise, Tolerance
-from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.models.base import NEEDS_MATRICES, BaseModel, require_model
 from holevo_sdp.models.copies import Copies
 from holevo_sdp.models.density import DensityMatrix
 from holevo_sdp.models.distribution import Distribution
@@ -159,8 +159,9 @@ class Model(BaseModel):
 
 def require_matrices(model: object) -> Model:
     """Refuse what is no model, or has no finite matrices."""
-    require_model(model).state.eigensystem()
-    assert isinstance(model, Model)
+    if not isinstance(model, Model):
+        require_model(model)
+        raise ModelError(NEEDS_MATRICES)
     return model
 
 

@@ -42,7 +42,7 @@ class Povm(NamedTuple):
             total = parts.sum(1)
             defects = {
                 "is not Hermitian: it is off by": np.abs(given - parts).max((0, 2, 3)),
-                "is not positive: it has an eigenvalue of minus": -np.linalg.eigvalsh(parts).min((0, 2)),
+                "is not positive: it has an eigenvalue of minus": _negativities(parts),
             }
         else:
             raise ModelError(
@@ -65,6 +65,14 @@ class Povm(NamedTuple):
         """The Frobenius norms of the effects, (., M)."""
         return squared_norm(self.parts)[None] if self.parts.ndim == 2 else norm(flatten(self.parts))
 
+    @property
+    def diagonals(self) -> Array:
+        """(., M, n), which is all that a classical state sees."""
+        diagonals = (
+            np.abs(self.parts[None]) ** 2 if self.parts.ndim == 2 else self.parts.diagonal(axis1=2, axis2=3).real
+        )
+        return np.maximum(diagonals, 0)
+
     def effects(self) -> Array:
         """(., M, n, n)."""
         if self.parts.ndim > 2:
@@ -86,3 +94,14 @@ class Povm(NamedTuple):
         if self.parts.ndim == 2:
             return expectations(operators, self.parts.T).real
         return real_view(flatten(operators + 0j)) @ real_view(flatten(self.parts)).mT
+
+
+def _negativities(effects: Array) -> Array:
+    """(M,): minus the least eigenvalues, or zeros if a far cheaper Cholesky factorisation shows them to be rounding."""
+    size = effects.shape[-1]
+    try:
+        np.linalg.cholesky(effects + 4 * size**0.5 * EPS * np.eye(size))
+    except np.linalg.LinAlgError:
+        negativities: Array = -np.linalg.eigvalsh(effects).min((0, 2))
+        return negativities
+    return np.zeros(effects.shape[1])

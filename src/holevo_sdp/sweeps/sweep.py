@@ -10,7 +10,7 @@ import numpy as np
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.catalogue import bound_names
-from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.bounds.settings import SolverName, check_solver
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.geometry.target import make_target
 from holevo_sdp.models.families.family import Family, require_family
@@ -55,7 +55,7 @@ def sweep(
         For each bound the variables NAME, NAME_lower and NAME_upper; and the texts `error` and `note`. A point that
         fails holds NaN, and its message in `error`.
     """
-    check_settings(solver)
+    check_solver(solver)
     job = _job(require_family(family), grid, bound_names(bounds), weight, interest, solver)
     ends, is_done = np.full((job.size, len(job.bounds), 2), np.nan), np.zeros(job.size, bool)
     errors, notes = np.full((2, job.size), "", object)

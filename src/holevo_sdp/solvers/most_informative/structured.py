@@ -1,5 +1,6 @@
 """The default route: the search with its own proof, helped by the Nagaoka-Hayashi bound where that proof stalls."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from holevo_sdp.errors import TooLargeError
@@ -21,14 +22,18 @@ class Solution(NamedTuple):
     outcomes: Outcomes
 
 
-def require_levels(problem: Problem) -> int:
-    levels = sum(block.size for block in problem.blocks)
-    if levels > MAX_LEVELS:
+def admit(count: int, sizes: list[int]) -> None:
+    """Refuse blocks of these ranks or sizes if they are too large, for any `count` of wanted quantities."""
+    if (levels := sum(sizes)) > MAX_LEVELS:
         raise TooLargeError(
-            f"The search for a measurement would run over {levels} levels; the limit is {MAX_LEVELS}. "
+            f"The search for a measurement would run over {levels} levels or more; the limit is {MAX_LEVELS}. "
             "nagaoka_hayashi_bound and holevo_bound are lower bounds on this one."
         )
-    return levels
+
+
+def require_levels(problem: Problem) -> int:
+    admit(problem.count, sizes := [block.size for block in problem.blocks])
+    return sum(sizes)
 
 
 def seconds(problem: Problem) -> float:
@@ -44,9 +49,10 @@ def solve(problem: Problem, lower: float, tol: float, effort: float) -> Solution
         return Solution("commuting observables", lower, levels.in_blocks(outcomes))
 
     def relaxation() -> float:
-        is_affordable = (problem.count + 1) * levels.size <= nagaoka_hayashi.MAX_ORDER
-        is_affordable = is_affordable and nagaoka_hayashi.seconds(problem) < _HELP * effort
-        return max(lower, nagaoka_hayashi.solve(problem, tol / 10).lower) if is_affordable else lower
+        with suppress(TooLargeError):
+            if nagaoka_hayashi.seconds(problem) < _HELP * effort:
+                return max(lower, nagaoka_hayashi.solve(problem, tol / 10).lower)
+        return lower
 
     # Low rank and symmetry leave a continuum of optimal outcomes. There cells prove little, and the relaxation much.
     is_first = not levels.weights.all() or len(problem.blocks) > 1 or problem.count > 4

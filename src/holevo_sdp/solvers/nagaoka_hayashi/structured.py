@@ -36,11 +36,7 @@ class _Work(NamedTuple):
     def of(cls, problem: Problem) -> Self:
         sizes = [unknowns(problem.count, block.rank) for block in problem.blocks]
         orders = [problem.count * block.rank + block.size for block in problem.blocks]
-        if (order := math.hypot(*orders)) > MAX_ORDER:
-            raise TooLargeError(
-                f"The Nagaoka-Hayashi bound needs a matrix inequality of order {order:.0f}; the limit is {MAX_ORDER}. "
-                "holevo_bound is a lower bound on it, at any size."
-            )
+        _require_order(orders)
         interior = sum(2e-3 + 3e-8 * size**2 + 3e-11 * size**3 for size in sizes)
         fits = sum(size**2 for size in sizes) <= _MAX_NEWTON_ENTRIES
         return cls(interior if fits else math.inf, sum(1e-4 + 1e-7 * n**2 + 5e-10 * n**3 for n in orders), len(sizes))
@@ -48,6 +44,19 @@ class _Work(NamedTuple):
     @property
     def splits(self) -> bool:
         return self.interior > _USUAL_STEPS * self.blocks * self.step
+
+
+def admit(count: int, ranks: list[int]) -> None:
+    """Refuse blocks of these ranks if they are too large for `count` wanted quantities, whatever their kernels."""
+    _require_order([(count + 1) * rank for rank in ranks])
+
+
+def _require_order(orders: list[int]) -> None:
+    if (order := math.hypot(*orders)) > MAX_ORDER:
+        raise TooLargeError(
+            f"The Nagaoka-Hayashi bound needs a matrix inequality of order {order:.0f} or more; the limit is "
+            f"{MAX_ORDER}. holevo_bound is a lower bound on it, at any size."
+        )
 
 
 def seconds(problem: Problem) -> float:
