@@ -75,3 +75,8 @@ def test_a_bound_of_zero_leaves_nothing_to_optimise():
     channel = hs.Channel.from_lindblad(Z / 2, {"frequency": Z / 2}, 1, [Z], rates=[0], drates={"rate": [0.5]})
     with pytest.raises(hs.ModelError, match="0 for every probe"):
         hs.optimize_probe(channel, interest="rate")
+
+
+def test_a_probe_is_found_where_almost_all_confound_the_parameters():
+    best = hs.optimize_probe(hs.Channel.from_lindblad(np.zeros((2, 2)), states.PAULI, 1), interest=[0])
+    assert best.bound.value == approx(0.25)

@@ -46,3 +46,32 @@ def test_a_count_of_zero_gives_the_estimate_zero():
     result = hs.simulate(hs.Family.classical(lambda x: [x, 1 - x]), [1e-3], 1000, trials=300)
     assert result.estimates.min() >= -1e-12
     assert 1000 * result.estimates == approx(np.round(1000 * result.estimates), abs=0.03)
+
+
+def test_nuisance_parameters_on_their_edges_leave_an_independent_estimate_alone():
+    def coins(a, b, c):
+        return np.kron(np.kron([a, 1 - a], [0.5 + b, 0.5 - b]), [0.5 + c, 0.5 - c])
+
+    def fenced(a, b, c):
+        return coins(a, b, c) if min(b, c) >= 0 else np.nan
+
+    free, held = (
+        hs.simulate(hs.Family.classical(f), [0.5, 0, 0], 1000, interest="a", trials=100) for f in (coins, fenced)
+    )
+    assert held.error == approx(free.error, rel=0.03)
+    assert np.median(np.abs(held.estimates - free.estimates)) < 0.05 * free.estimates.std()
+
+
+def test_estimates_slide_along_the_bloch_sphere():
+    povm = np.array([[1, 1], [1, -1], [1, 1j], [1, -1j], [2**0.5, 0], [0, 2**0.5]]) / 6**0.5
+    result = hs.simulate(EXAMPLES.bloch_qubit, [0.6, 0, 0.7999], 10_000, interest="y", povm=povm, trials=200)
+    assert result.error == approx(3, abs=2.5 * result.standard_error)
+
+
+def test_a_width_is_not_mistaken_for_its_mirror_image():
+    width = hs.Family.classical(lambda x: [0.3 + x**2, 0.7 - x**2])
+    assert hs.simulate(width, [0.1], 1000, trials=200).estimates.min() >= 0
+    assert (
+        hs.simulate(EXAMPLES.bloch_qubit, [0, 0, 0.01], 100, interest="z", povm=np.eye(2), trials=20).estimates.min()
+        < 0
+    )

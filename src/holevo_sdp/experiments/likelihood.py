@@ -1,17 +1,24 @@
-"""Maximum likelihood for many repetitions of an experiment at once, by Fisher scoring."""
+"""Maximum likelihood for many repetitions of an experiment at once, by Fisher scoring.
 
-from typing import NamedTuple
+Scoring stalls at the edge of the domain, and at a fold where a parameter's information vanishes. The estimate would
+stay near its start, which is the truth. Those trials go on with a simplex search.
+"""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 
-from holevo_sdp.arrays import Array, reciprocal
+from holevo_sdp.arrays import Array, norm, reciprocal
 from holevo_sdp.models.distribution import Distribution
 from holevo_sdp.models.families.family import Family, Point
 from holevo_sdp.models.families.survey import survey
 from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.povm import Povm
 
-_STEPS = 40
+# Scoring has stalled after this many steps, or this many that it had to take back.
+_STEPS, _SETBACKS = 40, 3
 
 # A fit is done once its next step is shorter than this many standard deviations.
 _SETTLED = 0.01
@@ -37,37 +44,85 @@ def statistics(model: Model, povm: Povm | None, trials: Array) -> tuple[Array, A
 
 def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) -> Array:
     """The local maxima (T, p) above `start`. A step that lowers the likelihood or leaves the domain is halved."""
-    inside, steps = start.copy(), np.zeros_like(start)
-    heights, lengths = np.full(len(start), -np.inf), np.full(len(start), np.inf)
-    active = np.arange(len(start))
-    for _ in range(_STEPS):
-        trial_points = inside[active] + steps[active]
+    count, parameters = start.shape
+    best, steps, spreads = start.copy(), np.zeros_like(start), np.zeros((count, parameters, parameters))
+    heights, lengths, setbacks = np.full(count, -np.inf), np.full(count, np.inf), np.zeros(count, int)
+    active = np.arange(count)
+    for iteration in range(_STEPS):
+        candidates = best[active] + steps[active]
         steps[active] /= 2
-        lengths[active] /= 2
-        for indices, model in survey(family, family.points(origin, trial_points), {}):
+        setbacks[active] += 1
+        for indices, model in survey(family, family.points(origin, candidates), {}):
             trials = active[indices]
-            height, step, length = _scoring_step(require_matrices(model), stages, trials)
+            height, gradient, spread = _quadratic(require_matrices(model), stages, trials)
             better = height >= heights[trials]
-            moved = trials[better]
-            inside[moved] = trial_points[indices[better]]
-            heights[moved], steps[moved], lengths[moved] = height[better], step[better], length[better]
-        if not (active := active[lengths[active] > _SETTLED]).size:
+            moved, whitened = trials[better], np.vecdot(spread, gradient[:, None])[better]
+            best[moved], heights[moved] = candidates[indices[better]], height[better]
+            steps[moved], lengths[moved] = np.vecdot(spread[better].mT, whitened[:, None]), norm(whitened)
+            setbacks[moved] -= 1
+            if not iteration:
+                spreads[trials] = spread
+        if not (active := active[(lengths[active] > _SETTLED) & (setbacks[active] < _SETBACKS)]).size:
             break
-    return inside
+    for trial in np.flatnonzero((lengths > _SETTLED) & spreads.any((1, 2))).tolist():
+        best[trial] = _simplex_search(family, origin, best[trial], spreads[trial], stages, trial)
+    return _unmirrored(family, origin, start, best)
 
 
-def _scoring_step(model: Model, stages: list[Data], trials: Array) -> tuple[Array, Array, Array]:
-    """The log-likelihood (T,), the step (T, p) towards its maximum, and that step's length in standard deviations."""
+def _unmirrored(family: Family, origin: Point, start: Array, estimates: Array) -> Array:
+    """A parameter that enters only by its square, as a width does, keeps the sign that it started with."""
+    for index in np.flatnonzero((start * estimates < 0).any(0)):
+        crossed = np.flatnonzero(start[:, index] * estimates[:, index] < 0)
+        pair = np.tile(estimates[crossed[np.abs(estimates[crossed, index]).argmax()]], (2, 1))
+        pair[1, index] *= -1
+        with suppress(Exception), np.errstate(all="ignore"):  # the mirror image may lie outside the domain
+            if np.abs(np.diff(family.states(family.points(origin, pair)), axis=0)).max() < 1e-14:
+                estimates[crossed, index] *= -1
+    return estimates
+
+
+def _log_likelihood(p: Array, counts: Array) -> Array:
+    return np.where(p.min(1) < -1e-14, -np.inf, np.vecdot(counts, np.log(np.maximum(p, 1e-300))))
+
+
+def _quadratic(model: Model, stages: list[Data], trials: Array) -> tuple[Array, Array, Array]:
+    """The log-likelihood (T,), its gradient (T, p), and rows (T, p, p) that each go one standard deviation."""
     terms = []
     for povm, all_counts in stages:
         (p, dp), counts = statistics(model, povm, trials), all_counts[trials]
         scores = dp * reciprocal(p * (p > 1e-15))[:, None]
         information = counts.sum(1)[:, None, None] * scores @ dp.mT
-        height = np.where(p.min(1) < -1e-14, np.nan, np.vecdot(counts, np.log(np.maximum(p, 1e-300))))
-        terms.append((height, np.vecdot(scores, counts[:, None]), information))
+        terms.append((_log_likelihood(p, counts), np.vecdot(scores, counts[:, None]), information))
     height, gradient, information = (np.sum(parts, axis=0) for parts in zip(*terms, strict=True))
     # Each parameter is put in units of its own effect on the state, so that what the outcomes cannot see stays still.
-    units = reciprocal(np.linalg.norm(model.modes.entries, axis=2))
-    inverse = np.linalg.pinv(information * units[:, None] * units[..., None], rtol=1e-12, hermitian=True)
-    step = units * np.vecdot(inverse, (units * gradient)[:, None])
-    return height, step, np.sqrt(np.abs(np.vecdot(step, gradient)))
+    units = reciprocal(norm(model.modes.entries))
+    values, axes = np.linalg.eigh(information * units[:, None] * units[..., None])
+    deviations = np.sqrt(reciprocal(values * (values > 1e-12 * values[:, -1:])))
+    return height, gradient, deviations[..., None] * axes.mT * units[:, None]
+
+
+@np.errstate(all="ignore")  # leaving the domain is expected
+def _simplex_search(
+    family: Family, origin: Point, start: Array, spread: Array, stages: list[Data], trial: int
+) -> Array:
+    """One trial's maximum, by Nelder and Mead. It needs no derivative, and slides along an edge of any shape."""
+    spread, trials = spread[spread.any(1)], np.array([trial])
+
+    def depth(offset: Array) -> float:
+        try:
+            model = require_matrices(family.check(family.states(family.points(origin, start + offset[None] @ spread))))
+        except Exception:  # however a function refuses an argument, that is the edge of its domain
+            return np.inf
+        return -sum(_log_likelihood(statistics(model, povm, trials)[0], counts[trials])[0] for povm, counts in stages)
+
+    offset, before = np.zeros(len(spread)), np.inf
+    corners = np.vstack([offset, np.eye(len(spread))])
+    # A simplex can collapse against the edge, so it is opened again, the other way round, until that gains nothing.
+    for size in 0.7 * (-0.7) ** np.arange(6):
+        options: Any = {"initial_simplex": offset + size * corners, "xatol": 10 * _SETTLED, "fatol": _SETTLED}
+        result = scipy.optimize.minimize(depth, offset, method="Nelder-Mead", options=options)
+        offset, gain, before = result.x, before - result.fun, result.fun
+        if gain < _SETTLED:
+            break
+    estimate: Array = start + offset @ spread
+    return estimate

@@ -20,6 +20,9 @@ from holevo_sdp.progress import tracked
 # What the optimiser is told where the bound is infinite: the logarithm of more than any float.
 _HOPELESS = 1e3
 
+# Then so many basis kets are tried.
+_MOST_KETS = 64
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProbeResult:
@@ -65,6 +68,7 @@ def optimize_probe(
         raise ModelError(f"Expected a Channel at one time, but got {channel!r}.")
     (name,), wanted = bound_names([bound], among=OPTIMA), parameter_indices(channel.names, interest)
     channel, rng = channel.tabulated().with_ancilla(ancilla), np.random.default_rng(seed)
+    arguments = channel, weight, wanted, name
 
     def descend(start: Array) -> tuple[Array, Array]:
         history = []
@@ -73,18 +77,23 @@ def optimize_probe(
             history.append(intermediate_result.fun)
 
         options: Any = {"maxiter": 1000, "maxcor": 30, "ftol": 1e-11, "gtol": 1e-8}
-        arguments = channel, weight, wanted, name
         result = scipy.optimize.minimize(
             log_bound, start / norm(start), arguments, "L-BFGS-B", True, callback=remember, options=options
         )
         return result.x.view(complex) / norm(result.x), np.array(history or [result.fun])
 
     origins = rng.normal(size=(as_count(starts, "starts"), 2 * channel.dimension))
+    if log_bound(origins[0], *arguments)[0] == _HOPELESS:
+        # Where a random probe confounds the parameters, one that the nuisance parameters leave alone may not.
+        kets = np.eye(min(channel.dimension, _MOST_KETS), channel.dimension, dtype=complex).view(float)
+        if (values := np.array([log_bound(ket, *arguments)[0] for ket in kets])).min() < _HOPELESS:
+            origins = kets[values.argsort()[: len(origins)]]
     runs = [descend(origin) for origin in tracked(origins, "Probe", "start")]
     probe, history = min(runs, key=lambda run: run[1][-1])
     best = BOUNDS[name](Question.pose(channel(probe), weight, wanted, None))
     if not 0 < best.value < np.inf:
-        raise ModelError(f"The bound is {best.value:g} for every probe tried. {best.note}".strip())
+        remedy = " An ancilla may help." if best.value else ""
+        raise ModelError(f"The bound is {best.value:g} for every probe tried. {best.note}".strip() + remedy)
     optima = np.exp([run[1][-1] if run[1][-1] < _HOPELESS else np.inf for run in runs])
     return ProbeResult(read_only(probe), best, read_only(np.exp(history)), read_only(optima))
 

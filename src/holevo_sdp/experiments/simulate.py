@@ -21,6 +21,8 @@ from holevo_sdp.models.povm import Povm
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.most_informative.povm import isometry
 
+_MAX_SHOTS = 1e15
+
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
@@ -64,7 +66,7 @@ def simulate(
     uses all shots. A classical family without a `povm` has its outcomes counted.
 
     The likelihood is climbed from the truth, so aliases such as a phase shifted by 2 pi do not count as errors.
-    A climb that meets the edge of the domain stops there.
+    The estimates stay in the domain. Each trial that ends on its edge takes some tens of milliseconds.
 
     Args:
         truth: the parameters' values, in order or as a dict that may hold settings too.
@@ -74,7 +76,8 @@ def simulate(
         rough_share: the first step's share of the shots; by default 3 shots^(-1/3), and at most a half.
     """
     shots, trials, family = as_count(shots, "shots", 2), as_count(trials, "trials", 2), require_family(family)
-    as_between(shots, "shots", 1, 1e15)
+    if shots >= _MAX_SHOTS:
+        raise ModelError(f"shots is {shots:g}, but must be below {_MAX_SHOTS:g}, where counts are still exact.")
     origin = family.point_from(truth)
     model = require_matrices(family.at(**origin))
     if model.batch_shape:
@@ -83,12 +86,16 @@ def simulate(
 
     require_size("The estimates", (trials, len(model.names)), "Ask for fewer trials.")
     rng, count = np.random.default_rng(seed), len(model.names)
+    true_values = np.array([origin[name] for name in family.parameters], float)
     is_adaptive = povm is None and model.state.eigensystem() is not None
-    first = _uniform_povm(model.dimension, count) if is_adaptive else None if povm is None else model.read_povm(povm)
-    if povm is not None:
-        bound = measurement_bound(model, first, weight, interest=interest)
+    first: Povm | None
+    if is_adaptive:
+        first, bound = _uniform_povm(model.dimension, count), most_informative_bound(model, weight, interest=interest)
+    elif povm is None:
+        first, bound = None, sld_bound(model, weight, interest=interest)
     else:
-        bound = (most_informative_bound if is_adaptive else sld_bound)(model, weight, interest=interest)
+        first = model.read_povm(povm)
+        bound = measurement_bound(model, first, weight, interest=interest)
     if np.isinf(bound.value):
         raise ModelError(f"No number of shots would help. {bound.note}")
 
@@ -109,9 +116,9 @@ def simulate(
             estimates = maximise(family, origin, estimates, stages)
         return estimates
 
-    true_values = np.array([origin[name] for name in family.parameters], float)
-    width = model.dimension * (model.dimension**2 if first is not None else 1) * count
-    sizes = [len(range(trials)[part]) for part in pieces(trials, max(width // 8, 256))]
+    # A trial holds about n effects of n x n entries for each parameter. At most 512 trials make a step of the bar.
+    entries = count * model.dimension ** (1 if first is None else 3)
+    sizes = [len(range(trials)[part]) for part in pieces(trials, max(entries // 8, 256))]
     estimates = np.concatenate([estimated(size) for size in tracked(sizes, "Simulation", "batch")])
     target = make_target(model.names, (), weight, interest, None)
     errors = shots * squared_norm((estimates - true_values) @ target.matrix[0].T)

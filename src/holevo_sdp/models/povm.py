@@ -68,10 +68,9 @@ class Povm(NamedTuple):
     @property
     def diagonals(self) -> Array:
         """(., M, n), which is all that a classical state sees."""
-        diagonals = (
-            np.abs(self.parts[None]) ** 2 if self.parts.ndim == 2 else self.parts.diagonal(axis1=2, axis2=3).real
-        )
-        return np.maximum(diagonals, 0)
+        if self.parts.ndim == 2:
+            return np.abs(self.parts[None]) ** 2
+        return np.abs(self.parts.diagonal(axis1=2, axis2=3))
 
     def effects(self) -> Array:
         """(., M, n, n)."""
