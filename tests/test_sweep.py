@@ -7,11 +7,13 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 import xarray as xr
 from distributed import Client
 from pytest import approx
@@ -66,6 +68,7 @@ def test_a_bound_that_fails_leaves_the_others_and_infinity_has_a_note():
     assert list(np.isinf(results.sld)) == [True, False]
     assert "does not determine 'angle'" in results.note[0].item()
     assert results.nagaoka_hayashi.isnull().all()
+    assert results.error[1].item().startswith("[nagaoka_hayashi] ModelError")
 
 
 @pytest.mark.parametrize(
@@ -191,3 +194,72 @@ def test_a_chunk_that_the_executor_loses_is_sent_again():
         executor.losses = 1000
         with pytest.raises(ZeroDivisionError):
             hs.sweep(CLOCK, GRID, executor=executor)
+
+
+def test_a_process_pool_that_breaks_keeps_the_finished_points():
+    def clock(t, gamma):
+        return hs.examples.qubit_clock(t, gamma) if t < 1.5 else os._exit(1)
+
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with pool, pytest.warns(UserWarning, match="lost some points"):
+        results = hs.sweep(hs.Family(clock), GRID, interest="t", executor=pool)
+    assert results.holevo.values[:12] == approx(EXACT[:12])
+    assert "BrokenProcessPool" in results.error[-1, -1].item()
+
+
+def test_a_passing_failure_is_tried_again_and_nothing_else(tmp_path):
+    def crowded(t, gamma):
+        if 1 < t < 1.1:
+            raise MemoryError
+        return CLOCK(t, gamma)
+
+    grid = GRID | {"gamma": [-1, 0.1, 0.2, 0.3]}
+    first = hs.sweep(hs.Family(crowded, derivative=CLOCK.derivative), grid, interest="t", checkpoint=tmp_path / "run")
+    assert first.holevo[7].isnull().all()
+    results = hs.sweep(counted(calls := []), grid, interest="t", checkpoint=tmp_path / "run")
+    assert results.holevo.values[:, 1:] == approx(EXACT)
+    assert len(calls) == 4 + 3
+
+
+@pytest.mark.parametrize(
+    ("values", "other"),
+    [
+        ([Fraction(k, 2) for k in range(1, 9)], Fraction(10)),
+        ([{(0, 1): float(k)} for k in range(8)], {(0, 2): 7.0}),
+        ([k * scipy.sparse.eye_array(10**5) for k in range(8)], scipy.sparse.eye_array(10**5)),
+        ([(k, 1j) for k in range(8)], (7, 2j)),
+    ],
+)
+def test_a_checkpoint_knows_its_settings_by_their_values(tmp_path, values, other):
+    calls = []
+    family = hs.Family(
+        lambda t, setting: calls.append(t) or CLOCK(t), ["t"], derivative=lambda t, setting: CLOCK.derivative(t)[0]
+    )
+    for _ in range(2):
+        hs.sweep(family, {"t": 1, "setting": values}, checkpoint=tmp_path / "run")
+    assert len(calls) == 8 + 3
+    with pytest.raises(hs.ModelError, match="other grid values"):
+        hs.sweep(family, {"t": 1, "setting": [*values[:-1], other]}, checkpoint=tmp_path / "run")
+
+
+def test_a_changed_function_is_noticed_although_all_agree_without_noise(tmp_path):
+    family = hs.Family(lambda t, law, gamma: CLOCK(t, law(gamma)), ["t"])
+    laws = [lambda gamma, power=power: gamma**power for power in range(1, 7)]
+    grid = {"t": 1, "law": laws[:5], "gamma": np.linspace(0, 0.9, 20)}
+    hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run")
+    for index in range(5):
+        with pytest.raises(hs.ModelError, match="now gives"):
+            hs.sweep(
+                family,
+                grid | {"law": [*laws[:index], laws[5], *laws[index + 1 : 5]]},
+                "sld",
+                checkpoint=tmp_path / "run",
+            )
+
+
+def test_complex_and_fractional_values_can_be_saved(tmp_path):
+    family = hs.Family(lambda t, alpha, beta, spin: CLOCK(t, abs(alpha * beta)), ["t"])
+    results = hs.sweep(family, {"t": 1, "alpha": [1j, 0.3], "beta": 1j, "spin": [Fraction(1, 2), 1]}, "sld")
+    results.to_netcdf(tmp_path / "saved.nc")
+    saved = xr.load_dataset(tmp_path / "saved.nc")
+    assert (list(saved.alpha_imag), saved.beta_imag, list(saved.spin)) == ([1, 0], 1, [0.5, 1])

@@ -1,23 +1,25 @@
 """The finished chunks of a sweep, in an SQLite file. Each is one transaction, so a kill leaves no half of one."""
 
-import hashlib
 import json
+import re
 import sqlite3
-from collections.abc import Iterator
+from itertools import pairwise
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
+from holevo_sdp.arrays import Array
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.inputs import densified
+from holevo_sdp.sweeps.digests import digests, is_opaque
 from holevo_sdp.sweeps.job import Chunk, Job
 
 _APPLICATION, _VERSION = 0x486F6C76, 1
 
 # This many stored points are computed again, because only its values show that a function is still the same.
-# So is one point for each value on an axis that is an arbitrary object.
 _SPOT_CHECKS = 3
+
+# The errors that would only come again.
+_LASTING = re.compile(r"\b(Model|TooLarge|Convergence)Error: ")
 
 
 class Checkpoint:
@@ -32,35 +34,56 @@ class Checkpoint:
     def close(self) -> None:
         self._database.close()
 
-    def resume(self) -> Iterator[Chunk]:
+    def resume(self) -> list[Chunk]:
         """What is stored, once it is known to belong to this sweep. An empty file is set up."""
         try:
             self._require_same_sweep()
-            starts = [start for (start,) in self._database.execute("SELECT start FROM chunks ORDER BY start")]
-            spots = set(starts[:: max(len(starts) // (_SPOT_CHECKS - 1), 1)][:_SPOT_CHECKS])
-            axes = enumerate(self._job.axes.values())
-            objects = {(axis, at) for axis, values in axes for at, value in enumerate(values) if _is_opaque(value)}
-            for start, blob, messages in self._database.execute("SELECT start, ends, messages FROM chunks"):
-                ends = np.frombuffer(blob, "<f8").reshape(-1, len(self._job.bounds), 2)
-                finite = np.flatnonzero(np.isfinite(ends).all((1, 2))).tolist() or [0]
-                if start in spots:
-                    self._require_same_values(start, ends, finite[len(finite) // 2])
-                for index in finite if objects else ():
-                    if used := objects & set(enumerate(np.unravel_index(start + index, self._job.shape))):
-                        self._require_same_values(start, ends, index)
-                        objects -= used
-                errors, notes = (dict(pairs) for pairs in json.loads(messages))
-                yield Chunk(start, ends, errors, notes)
+            rows = self._database.execute("SELECT start, ends, messages FROM chunks ORDER BY start")
+            chunks = [self._decoded(*row) for row in rows]
         except sqlite3.DatabaseError as error:
             raise self._refusal(f"cannot be read as a checkpoint: {error}") from error
+        if chunks:
+            indices = np.concatenate([chunk.start + np.arange(len(chunk.ends)) for chunk in chunks])
+            ends = np.concatenate([chunk.ends for chunk in chunks])
+            for row in self._spots(indices, ends):
+                self._require_same_values(int(indices[row]), ends[row])
+        return chunks
 
     def store(self, chunk: Chunk) -> None:
-        messages = json.dumps([list(chunk.errors.items()), list(chunk.notes.items())])
-        row = chunk.start, chunk.ends.astype("<f8").tobytes(), messages
-        self._database.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)", row)
+        """Without the points whose error may pass, as a full memory does. The next run tries those again."""
+        passing = sorted(index for index, message in chunk.errors.items() if not _LASTING.search(message))
+        with self._database:
+            self._database.execute("BEGIN")
+            for before, stop in pairwise([chunk.start - 1, *passing, chunk.points.stop]):
+                if stop > before + 1:
+                    start, ends, errors, notes = chunk.between(before + 1, stop)
+                    row = start, ends.astype("<f8").tobytes(), json.dumps([list(errors.items()), list(notes.items())])
+                    self._database.execute("INSERT OR REPLACE INTO chunks VALUES (?, ?, ?)", row)
+
+    def _decoded(self, start: int, blob: bytes, messages: str) -> Chunk:
+        errors, notes = map(dict, json.loads(messages))
+        return Chunk(start, np.frombuffer(blob, "<f8").reshape(-1, len(self._job.bounds), 2), errors, notes)
+
+    def _spots(self, indices: Array, ends: Array) -> set[int]:
+        """The rows to compute again: a few, and one for each value on an axis that is an arbitrary object.
+
+        They are finite if possible, and drawn at random but off the grid's edges, where different models often agree.
+        """
+        shape = self._job.shape or (1,)
+        positions = np.unravel_index(indices, shape)
+        edges = np.sum([along % max(size - 1, 1) == 0 for along, size in zip(positions, shape, strict=True)], axis=0)
+        is_lost = ~np.isfinite(ends).all((1, 2))
+        order = np.argsort(np.random.default_rng(0).random(len(indices)) + edges + is_lost * (len(shape) + 1))
+        spots = set(order[:_SPOT_CHECKS].tolist())
+        for values, along in zip(self._job.axes.values(), positions, strict=False):
+            stored, first = np.unique(along[order], return_index=True)
+            spots |= {
+                row for at, row in zip(stored.tolist(), order[first].tolist(), strict=True) if is_opaque(values[at])
+            }
+        return spots
 
     def _require_same_sweep(self) -> None:
-        run, description = self._database.execute, _description(self._job)
+        run, description = self._database.execute, digests(self._job)
         if run("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
             with self._database:
                 run("BEGIN")
@@ -77,8 +100,8 @@ class Checkpoint:
         if changed := [part for part, digest in description.items() if stored.get(part) != digest]:
             raise self._refusal(f"belongs to a different sweep, with other {' and '.join(changed)}")
 
-    def _require_same_values(self, start: int, ends: Any, index: int) -> None:
-        now, then = self._job.run(start + index, start + index + 1).ends[0], ends[index]
+    def _require_same_values(self, index: int, then: Array) -> None:
+        now = self._job.run(self._job.stretch(index, index + 1)).ends[0]
         overlap = (now[:, 0] <= then[:, 1] * (1 + 1e-7)) & (then[:, 0] <= now[:, 1] * (1 + 1e-7))
         if not (overlap | (np.isnan(now) & np.isnan(then)).all(1)).all():
             raise self._refusal(
@@ -87,26 +110,3 @@ class Checkpoint:
 
     def _refusal(self, complaint: str) -> ModelError:
         return ModelError(f"{self._path} {complaint}. It was left as it is. Choose another path, or delete it.")
-
-
-def _description(job: Job) -> dict[str, str]:
-    parts = {
-        "grid values": list(job.axes.items()),
-        "settings": sorted(job.fixed.items()),
-        "parameters": [job.family.parameters, job.interest],
-        "bounds": [job.bounds, job.solver],
-        "weights": job.weight,
-    }
-    return {name: hashlib.sha256(json.dumps(part, default=_plain).encode()).hexdigest() for name, part in parts.items()}
-
-
-def _is_opaque(value: Any) -> bool:
-    return not np.isscalar(value) and not isinstance(densified(value), np.ndarray)
-
-
-def _plain(value: Any) -> Any:
-    """What JSON lacks. An object that is no array counts only by its type, and is left to the spot checks."""
-    if isinstance(value, complex):
-        return [value.real, value.imag]
-    array = densified(value)
-    return array.tolist() if isinstance(array, np.ndarray | np.generic) else type(value).__name__

@@ -1,7 +1,8 @@
 """What a sweep computes, and the work on one stretch of its points."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +12,6 @@ from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.models.base import BaseModel
 from holevo_sdp.models.families.family import Family, Point
 from holevo_sdp.models.families.survey import isolated, survey
 
@@ -27,6 +27,21 @@ class Chunk(NamedTuple):
     @property
     def points(self) -> slice:
         return slice(self.start, self.start + len(self.ends))
+
+    def between(self, start: int, stop: int) -> "Chunk":
+        errors, notes = (
+            {index: texts[index] for index in range(start, stop) if index in texts}
+            for texts in (self.errors, self.notes)
+        )
+        return Chunk(start, self.ends[start - self.start : stop - self.start], errors, notes)
+
+
+class Stretch(NamedTuple):
+    """The points from the flat index `start` to `stop`, by the `values` that each axis has at them."""
+
+    start: int
+    stop: int
+    values: dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -49,31 +64,70 @@ class Job:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def run(self, start: int, stop: int) -> Chunk:
+    def stretch(self, start: int, stop: int) -> Stretch:
         positions = np.unravel_index(np.arange(start, stop), self.shape or 1)
-        points = [self.fixed.copy() for _ in range(start, stop)]
-        for (name, values), along in zip(self.axes.items(), positions, strict=False):
-            for point, position in zip(points, along.tolist(), strict=True):
-                point[name] = values[position]
+        axes = zip(self.axes.items(), positions, strict=False)
+        return Stretch(start, stop, {name: [values[at] for at in along.tolist()] for (name, values), along in axes})
+
+    def run(self, stretch: Stretch) -> Chunk:
+        """It needs no `axes`, so a worker can be spared them."""
+        points = [self.fixed.copy() for _ in range(stretch.start, stretch.stop)]
+        for name, values in stretch.values.items():
+            for point, value in zip(points, values, strict=True):
+                point[name] = value
         ends = np.full((len(points), len(self.bounds), 2), np.nan)
-        notes: dict[int, str] = {}
-        failures: dict[int, Exception] = {}
-        for indices, model in survey(self.family, points, failures):
+        notes, errors = _Messages(self.bounds), _Messages(self.bounds)
+        without_model: dict[int, Exception] = {}
+        for indices, model in survey(self.family, points, without_model):
             question = Question.pose(model, self.weight, self.interest, None)
             for column, name in enumerate(self.bounds):
-
-                def bound_at(some: Array, name: str = name, whole: Question = question) -> Bound:
-                    if len(some) < len(whole.matrix):
-                        whole = Question.pose(self._model(points, some), self.weight, self.interest, None)
-                    return BOUNDS[name](whole, self.solver)
-
-                for solved, bound in isolated(bound_at, indices, failures):
+                failures: dict[int, Exception] = {}
+                for solved, bound in self._solved(name, question, points, indices, failures):
                     ends[solved, column] = np.column_stack([bound.lower, bound.upper])
                     noted = np.flatnonzero(np.ravel(bound.note) != "")
-                    notes.update(zip((start + solved[noted]).tolist(), np.ravel(bound.note)[noted], strict=True))
-        errors = {start + index: f"{type(error).__name__}: {error}" for index, error in failures.items()}
-        return Chunk(start, ends, errors, notes)
+                    notes.add([name], dict(zip(solved[noted].tolist(), np.ravel(bound.note)[noted], strict=True)))
+                errors.add([name], {index: described(error) for index, error in failures.items()})
+        errors.add(self.bounds, {index: described(error) for index, error in without_model.items()})
+        return Chunk(stretch.start, ends, errors.joined(stretch.start), notes.joined(stretch.start))
 
-    def _model(self, points: list[Point], indices: Array) -> BaseModel:
-        chosen = [points[index] for index in indices.tolist()]
-        return self.family.model(chosen, self.family.states(chosen), indices.shape)
+    def failed(self, start: int, stop: int, error: BaseException) -> Chunk:
+        ends = np.full((stop - start, len(self.bounds), 2), np.nan)
+        return Chunk(start, ends, dict.fromkeys(range(start, stop), described(error)), {})
+
+    def _solved(
+        self, name: str, question: Question, points: list[Point], indices: Array, failures: dict[int, Exception]
+    ) -> Iterator[tuple[Array, Bound]]:
+        """One bound for the `question` at these `indices`, or for as many of them as allow it."""
+
+        def bound_at(some: Array) -> Bound:
+            if len(some) == len(indices):
+                return BOUNDS[name](question, self.solver)
+            chosen = [points[index] for index in some.tolist()]
+            model = self.family.model(chosen, self.family.states(chosen), some.shape)
+            return BOUNDS[name](Question.pose(model, self.weight, self.interest, None), self.solver)
+
+        return isolated(bound_at, indices, failures)
+
+
+class _Messages:
+    """The texts at each point. One that does not hold for all `bounds` is led by the names of its own."""
+
+    def __init__(self, bounds: list[str]) -> None:
+        self._bounds = bounds
+        self._names: dict[int, dict[str, list[str]]] = defaultdict(dict)
+
+    def add(self, names: list[str], texts: dict[int, str]) -> None:
+        for index, text in texts.items():
+            self._names[index].setdefault(text, []).extend(names)
+
+    def joined(self, start: int) -> dict[int, str]:
+        return {
+            start + index: " ".join(
+                text if names == self._bounds else f"[{', '.join(names)}] {text}" for text, names in texts.items()
+            )
+            for index, texts in self._names.items()
+        }
+
+
+def described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"

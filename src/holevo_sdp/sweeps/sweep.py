@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
+from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +45,7 @@ def sweep(
     Args:
         family: the states. Their dimension may change along the grid.
         grid: for parameters and settings, a list of values, which becomes an axis, or one value. Values that are no
-            numbers or strings are labelled 0, 1, ... One vector is a list too, so give it as [vector].
+            real numbers or strings are labelled 0, 1, ... One vector is a list too, so give it as [vector].
         executor: any `concurrent.futures.Executor`, such as a process pool or Dask's `client.get_executor()`.
         checkpoint: a file that keeps the finished points. The same call goes on from there.
         progress: whether long work shows a bar in a terminal or notebook.
@@ -80,7 +81,7 @@ def sweep(
 def _job(
     family: Family, grid: Mapping[str, Any], bounds: list[str], weight: Any, interest: Interest, solver: str
 ) -> Job:
-    """Whatever would fail at every point is refused here."""
+    """Faults of the grid, the weight and the interest are refused here, and not at every point."""
     if not isinstance(grid, Mapping):
         raise ModelError(f"grid must be a dict from names to values, but is {type(grid).__name__}.")
     axes = {name: _items(value) for name, value in grid.items() if _is_axis(value)}
@@ -130,12 +131,24 @@ def _dataset(job: Job, grid: Mapping[str, Any], ends: Array, errors: Array, note
     for name, (lower, upper) in zip(job.bounds, ends.transpose(1, 2, 0), strict=True):
         columns |= {name: lower.copy(), f"{name}_lower": lower, f"{name}_upper": upper}
     columns |= {"error": errors, "note": notes}
-    coordinates = {name: job.fixed[name] for name in grid if np.isscalar(job.fixed.get(name))}
-    coordinates |= {
-        name: values if all(map(np.isscalar, values)) else range(len(values)) for name, values in job.axes.items()
-    }
+    coordinates: dict[str, Any] = {}
+    for name in grid:
+        coordinates |= _coordinates(name, job.axes[name] if name in job.axes else [job.fixed[name]], name in job.axes)
     return xr.Dataset(
         {name: (tuple(job.axes), values.reshape(job.shape)) for name, values in columns.items()},
         coordinates,
         {"interest": ", ".join(job.family.parameters[index] for index in job.interest)},
     )
+
+
+def _coordinates(name: str, values: list[Any], is_axis: bool) -> dict[str, Any]:
+    """In the types that netCDF can hold."""
+    parts: dict[str, Array] = {}
+    if all(map(np.isscalar, values)):
+        array = np.array(values)
+        if array.dtype == object:  # such as fractions
+            array = np.array([float(value) if isinstance(value, Real) else str(value) for value in values])
+        parts = {f"{name}_real": array.real, f"{name}_imag": array.imag} if np.iscomplexobj(array) else {name: array}
+    if not is_axis:
+        return {label: part[0] for label, part in parts.items()}
+    return {name: range(len(values))} | {label: (name, part) for label, part in parts.items()}
