@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import h5py
 import hdf5storage
 import numpy as np
 import pytest
@@ -100,7 +101,7 @@ def test_infinity_is_valid_json_and_has_its_reason(tmp_path):
         ({"Rho": RHO, "drho": DRHO}, [], "no variable 'rho'. It holds Rho (2 x 2), drho (3 x 2 x 2)"),
         ({"rho": RHO[0], "drho": DRHO}, [], "It holds rho (2), drho (3 x 2 x 2)"),
         ({"rho": 2 * RHO, "drho": DRHO}, [], "not normalised"),
-        ({"rho": RHO, "drho": cell(DRHO)}, [], "cannot be read"),
+        ({"rho": RHO, "drho": cell(DRHO)}, [], "never unpickled"),
         ({"rho": RHO, "drho": DRHO}, ["--interest", "x"], "no parameter 'x'"),
         ({"rho": RHO, "drho": DRHO}, ["--weight", "a"], "needs numbers"),
         ({"rho": RHO, "drho": DRHO}, ["--bounds", "best"], "must be some of"),
@@ -117,3 +118,25 @@ def test_a_missing_or_foreign_file_is_named(tmp_path):
     (tmp_path / "octave.mat").write_text("# Created by Octave\n" * 20)
     assert "save -v7" in run("bounds", tmp_path / "octave.mat").stderr
     assert "no file 'qubit', and the examples are bloch_qubit" in run("bounds", "qubit").stderr
+
+
+def test_complex_sparse_matrices_in_matlabs_hdf5_layout(tmp_path):
+    path = saved(tmp_path, "v73.mat", drho=np.moveaxis(DRHO, 0, 2))
+    matrix = scipy.sparse.csc_array(RHO)
+    with h5py.File(path, "a") as file:
+        group = file.create_group("rho")
+        group.attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_sparse=np.uint64(2))
+        group["data"] = matrix.data.view([("real", float), ("imag", float)])
+        group["ir"], group["jc"] = matrix.indices.astype(np.uint64), matrix.indptr.astype(np.uint64)
+    assert holevo(path) == approx(hs.holevo_bound(hs.Model(RHO, DRHO)).value)
+
+
+def test_python_objects_in_an_archive_are_named_and_otherwise_ignored(tmp_path):
+    path = saved(tmp_path, "model.npz", rho=RHO, slopes=DRHO, names=np.array(list("xyz"), object), options={"a": 1})
+    assert "no variable 'drho'" in run("bounds", path).stderr
+    assert "Give --names" in run("bounds", path, "--drho", "slopes").stderr
+    assert holevo(path, "--drho", "slopes", "--names", "x,y,z", "--interest", "x,y") == approx(2.75)
+
+
+def test_an_example_that_is_too_large_is_refused():
+    assert "the limit is" in run("bounds", "phase_and_loss", "--set", "photons=1000").stderr

@@ -36,3 +36,9 @@ def test_cells_on_a_geometric_axis_are_equally_wide():
     ax = hs.plot.heatmap(hs.sweep(CLOCK, {"t": [0.01, 0.1, 1.0, 10.0], "gamma": [1, 2]}))
     assert ax.get_xscale() == "log"
     assert ax.collections[0].get_coordinates()[0, :, 0].data == approx(10 ** np.arange(-2.5, 2))
+
+
+def test_an_infinite_value_on_an_axis_becomes_a_label():
+    family = hs.Family(lambda t, lifetime: hs.examples.qubit_clock(t, 1 / lifetime), ["t"])
+    ax = hs.plot.heatmap(hs.sweep(family, {"t": [1, 2], "lifetime": [np.inf, 2, 10]}))
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["2", "10", "inf"]

@@ -95,7 +95,8 @@ def bounds(
         rows = table.map(_for_json).astype(object).where(table.notna(), None).to_dict("index")
         click.echo(json.dumps({"interest": wanted, "nuisance": nuisance, "bounds": rows}, indent=2))
         return
-    click.echo(f"wanted: {', '.join(wanted)}" + f"; nuisance: {', '.join(nuisance)}" * bool(nuisance))
+    roles = {"wanted": wanted, "nuisance": nuisance}
+    click.echo("; ".join(f"{role}: {', '.join(names)}" for role, names in roles.items() if names))
     click.echo(table.drop(columns="note").to_string(float_format="{:.10g}".format, index_names=False))
     for note, rows_with_it in table[table.note != ""].groupby("note", sort=False):
         click.echo(f"{', '.join(rows_with_it.index)}: {note}")
@@ -114,7 +115,7 @@ def _model(source: str, settings: tuple[str, ...], file_options: dict[str, Any])
     point = _EXAMPLES[source].point(**{name: _number(value, f"--set {name}") for name, _, value in pairs})
     try:
         model: BaseModel = _EXAMPLES[source].at(**point)
-    except (TypeError, IndexError, ArithmeticError) as error:
+    except ArithmeticError as error:
         raise ModelError(f"{source} is not defined at {point}: {error}") from error
     return model
 

@@ -58,14 +58,14 @@ def heatmap(
     results, (across, up) = _with_axes(results, 2)
     names, ax = _chosen(results, [bound] if over is None else [bound, over]), _axes(ax)
     values = _finite(results[bound] if over is None else results[bound] / results[over])
-    label = " / ".join(_STYLES[name]["label"] for name in names) + " bound" * (over is None)
+    labels = [_STYLES[name]["label"] for name in names]
     x, y = results[across].values, results[up].values
     mesh = ax.pcolormesh(_cell_edges(x), _cell_edges(y), values.T, norm=_value_scale(values), rasterized=True)
     ax.set(xlabel=across, ylabel=up, xscale=_axis_scale(x), yscale=_axis_scale(y), facecolor="0.85")
     for points, axis in ((x, ax.xaxis), (y, ax.yaxis)):
         if points.dtype.kind not in "fiu":
             axis.set_ticks(range(len(points)), map(str, points))
-    ax.figure.colorbar(mesh, ax=ax, label=label)
+    ax.figure.colorbar(mesh, ax=ax, label=f"{labels[0]} bound" if over is None else " / ".join(labels))
     return ax
 
 
@@ -79,9 +79,8 @@ def tradeoff(
     wanted = parameter_indices(require_model(model).names, interest)
     if len(wanted) != 2 or model.batch_shape:
         raise ModelError("A trade-off needs a model at one point, and two parameters of interest.")
-    names = bound_names(
-        ["sld", "holevo", "nagaoka_hayashi"][: 2 + isinstance(model, Model)] if bounds is None else bounds
-    )
+    usual = ["sld", "holevo", "nagaoka_hayashi"] if isinstance(model, Model) else ["sld", "holevo"]
+    names = bound_names(usual if bounds is None else bounds)
 
     def cost(name: str, weight: Array) -> float:
         return float(BOUNDS[name](Question.pose(model, weight, wanted, None)))
@@ -122,9 +121,10 @@ def _with_axes(results: "xr.Dataset", count: int) -> tuple["xr.Dataset", list[st
         raise ModelError(
             f"This plot needs {count} axes, but the sweep has {axes}. Fix the others with results.sel(...)."
         )
-    if any(results[axis].dtype.kind == "c" for axis in axes):
-        raise ModelError("An axis is complex. Replace it by a real one, with results.assign_coords(...).")
-    return results.sortby(axes), axes
+    results = results.sortby(axes)
+    # An infinite value, such as T2 = inf, has no place on a scale, so its axis is drawn as a list of labels.
+    endless = [axis for axis in axes if results[axis].dtype.kind == "f" and np.isinf(results[axis]).any()]
+    return results.assign_coords({axis: [f"{value:g}" for value in results[axis].values] for axis in endless}), axes
 
 
 def _chosen(results: "xr.Dataset", bounds: str | Iterable[str] | None) -> list[str]:

@@ -7,6 +7,7 @@ from holevo_sdp.arrays import Array
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.channels.channel import Channel
 from holevo_sdp.models.families.family import Family
+from holevo_sdp.models.inputs import require_dimension, require_size
 
 
 def holland_burnett(photons: int) -> Array:
@@ -25,6 +26,9 @@ def loss_operators(phase: float, transmission: float, photons: int) -> tuple[Arr
     """A Kraus operator for each number lost. Each output level is a number `lost` out of the arm's `held` photons."""
     if not 0 <= transmission <= 1:
         raise ModelError(f"transmission is {transmission}, but must lie from 0 to 1.")
+    require_size(
+        "The Kraus operators", ((photons + 1) * (photons + 2) // 2, photons + 1, photons + 1), "Take fewer photons."
+    )
     lost, held = np.triu_indices(photons + 1)
     kraus = np.zeros((photons + 1, len(lost), photons + 1), complex)
     chances = scipy.special.binom(held, lost) * transmission ** (held - lost) * (1 - transmission) ** lost
@@ -34,6 +38,7 @@ def loss_operators(phase: float, transmission: float, photons: int) -> tuple[Arr
 
 def lossy_state(phase: float = 0.0, transmission: float = 0.7, photons: int = 4) -> Array:
     """A Holland-Burnett state after a phase and loss in one arm."""
+    require_dimension("The state", (photons + 1) * (photons + 2) // 2, "Use phase_loss_channel, or fewer photons.")
     branches = loss_operators(phase, transmission, photons)[0] @ holland_burnett(photons)
     rho: Array = branches.T @ branches.conj()
     return rho

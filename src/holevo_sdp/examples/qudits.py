@@ -2,11 +2,13 @@
 
 import cmath
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array
+from holevo_sdp.models.channels.operators import as_hermitian, dense
 from holevo_sdp.models.families.family import Family
 
 PAULI = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
@@ -53,8 +55,9 @@ def qudit_state(directions: dict[str, Array], /, **coordinates: float) -> Array:
     return np.eye(len(shift)) / len(shift) + shift
 
 
-def qudit_family(observable: Array) -> Family:
+def qudit_family(observable: Any) -> Family:
     """An unknown qudit. The parameter "mean" is that of a traceless `observable`; the others complete the state."""
+    observable = dense(as_hermitian(observable, "observable"))
     n = len(observable)
     # Re A + Im A are orthonormal real coordinates of a Hermitian matrix A.
     spanning = np.column_stack([np.eye(n).ravel(), (observable.real + observable.imag).ravel()])
