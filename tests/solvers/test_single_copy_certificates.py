@@ -19,7 +19,7 @@ seeds, noises = st.integers(0, 2**32), st.sampled_from([1e-6, 1e-3, 1e-1])
 
 def problem_of(rng):
     model = hs.Model.from_factor(*states.factor(rng, 4, rng.integers(2, 5), 3))
-    return Reduction(Question.pose(model, None, range(rng.integers(2, 4)), None), model.state.eigensystem(), 0).problem
+    return Reduction(Question.pose(model, None, range(rng.integers(2, 4)), None), 0, lambda *_: None).problem
 
 
 @given(seeds, noises)

@@ -80,8 +80,8 @@ class Dual(NamedTuple):
 
     def resolvents(self, purities: Array) -> Array:
         """The eigenvalues (B, K, M) of (1 + t_m H)^-1."""
-        weights: Array = 1 / (1 + self.values[..., None] * purities[:, None])
-        return weights
+        resolvents: Array = 1 / (1 + self.values[..., None] * purities[:, None])
+        return resolvents
 
 
 class Primal(NamedTuple):
@@ -144,10 +144,10 @@ def _evaluate(problem: Problem, unbiased: Array) -> Primal:
     return Primal(unbiased, commutators, squared_norm(flatten(unbiased)) + trace_norm(1j * commutators))
 
 
-def dual_value(problem: Problem, dual: Dual, weights: Array, multipliers: Array) -> tuple[Array, Array]:
+def dual_value(problem: Problem, dual: Dual, resolvents: Array, multipliers: Array) -> tuple[Array, Array]:
     """The lower value at H and the best multiple of L, and X = (1 + t H)^-1 L V in H's eigenbasis."""
     forces = (adjoint(dual.vectors) @ multipliers) @ problem.amplitudes
-    minimiser = forces * weights
+    minimiser = forces * resolvents
     cost = np.vecdot(real_view(flatten(forces)), real_view(flatten(minimiser)))
     return np.vecdot(flatten(multipliers), flatten(problem.target)) ** 2 / cost, minimiser
 
@@ -157,32 +157,32 @@ class Certificate(NamedTuple):
 
     lower: Array
     primal: Primal
-    weights: Array
+    resolvents: Array
     information: Array
 
 
 def certify(problem: Problem, dual: Dual) -> Certificate:
     """Minimise over X at this H. It takes one p x p system for each eigenvalue beta of H."""
-    weights = dual.resolvents(problem.purities)
+    resolvents = dual.resolvents(problem.purities)
     # J(beta) = 1 + the rest, which also gives unused rows of V a harmless unit diagonal.
-    information = resolvent_products(problem.amplitudes, problem.amplitudes, weights - 1)
+    information = resolvent_products(problem.amplitudes, problem.amplitudes, resolvents - 1)
     flatten(information)[..., :: information.shape[-1] + 1] += 1
     rotated = np.linalg.solve(information.mT, (adjoint(dual.vectors) @ problem.target)[..., None])
-    lower, minimiser = dual_value(problem, dual, weights, (dual.vectors @ rotated[..., 0]).real)
-    return Certificate(lower, primal_point(problem, dual.vectors @ minimiser), weights, information)
+    lower, minimiser = dual_value(problem, dual, resolvents, (dual.vectors @ rotated[..., 0]).real)
+    return Certificate(lower, primal_point(problem, dual.vectors @ minimiser), resolvents, information)
 
 
-def resolvent_products(left: Array, right: Array, weights: Array) -> Array:
+def resolvent_products(left: Array, right: Array, resolvents: Array) -> Array:
     """left diag(weights_k) right^H for each eigenvalue k, averaged over the modes and their conjugates.
 
     A conjugate mode has -t, which is the same as having the opposite eigenvalue.
     """
-    points, count, modes = weights.shape
+    points, count, modes = resolvents.shape
     height = count * left.shape[1]
-    weights = weights[:, :, None] * 0.5
+    resolvents = resolvents[:, :, None] * 0.5
     total: Array = np.zeros((points, height, right.shape[1]), complex)
     for part in pieces(modes, height, least=right.shape[1]):
-        weighted = weights[..., part] * left[:, None, :, part]
+        weighted = resolvents[..., part] * left[:, None, :, part]
         total += weighted.reshape(points, height, -1) @ adjoint(right[..., part])
     halves = total.reshape(points, count, left.shape[1], -1)
     return halves + halves[:, ::-1].conj()

@@ -36,7 +36,9 @@ def _curvature(problem: Problem, certificate: Certificate) -> Array:
     """For each eigenvalue of H, the Gram matrix of the part of i t X that V cannot absorb."""
     commuted = problem.commute(certificate.primal.observables)
     count = commuted.shape[1]
-    products = resolvent_products(commuted, np.concatenate([commuted, problem.amplitudes], axis=1), certificate.weights)
+    products = resolvent_products(
+        commuted, np.concatenate([commuted, problem.amplitudes], axis=1), certificate.resolvents
+    )
     own, shared = products[..., :count], products[..., count:]
     return own - shared @ np.linalg.solve(certificate.information, adjoint(shared))
 

@@ -96,9 +96,9 @@ def _try_sign(problem: Problem, sld: Primal, bracket: Bracket, tol: float) -> Du
 def _origin(points: Array, problem: Problem, sld: Primal, vectors: Array) -> _Iterate:
     """H = 0, where J is the identity. Any basis is an eigenbasis, and `vectors` precondition well."""
     size, count, parameters = problem.target.shape
-    weights = np.ones((size, count, problem.purities.shape[1]))
+    resolvents = np.ones((size, count, problem.purities.shape[1]))
     information = np.broadcast_to(np.eye(parameters), (size, count, parameters, parameters))
-    certificate = Certificate(np.ones(size), sld, weights, information)
+    certificate = Certificate(np.ones(size), sld, resolvents, information)
     return _Iterate(points, problem, Dual(np.zeros((size, count)), vectors), certificate)
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, flatten, norm, pieces, real_view, squared_norm
-from holevo_sdp.solvers.most_informative.povm import Levels, are_new, units
+from holevo_sdp.solvers.most_informative.povm import Levels, are_new, normalised
 
 _FIRST_REACH = 0.75
 
@@ -38,10 +38,10 @@ class Pencil:
     def __init__(self, levels: Levels, multipliers: Array, prices: Array, pad: float) -> None:
         values, vectors = np.linalg.eigh(prices)
         values = np.maximum(values, 0) + pad * np.abs(values).mean()
-        whitening, support = vectors / np.sqrt(values), levels.weights > 0
-        _, roots, turn = np.linalg.svd(np.sqrt(levels.weights[support, None]) * whitening[support])
+        whitening, support = vectors / np.sqrt(values), levels.populations > 0
+        _, roots, turn = np.linalg.svd(np.sqrt(levels.populations[support, None]) * whitening[support])
         self.basis, self._rank = whitening @ adjoint(turn), len(roots)
-        self.weights = np.pad(roots**2, (0, levels.size - self._rank))
+        self.populations = np.pad(roots**2, (0, levels.size - self._rank))
         self._forces = adjoint(self.basis) @ np.tensordot(multipliers, levels.derivatives, 1) @ self.basis
         self._forces[:, self._rank :, self._rank :] = 0
         self.value = lower_value(levels, multipliers, float(values.sum()), kappa=1)
@@ -49,13 +49,13 @@ class Pencil:
     def climb(self, starts: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Unit bras near local maxima, and their ratios. These can miss kappa, and so prove nothing."""
         directions = rng.normal(size=(starts, len(self._forces)))
-        depths = np.exp(rng.normal(size=starts)) * np.sqrt(rng.choice(self.weights[: self._rank], starts))
+        depths = np.exp(rng.normal(size=starts)) * np.sqrt(rng.choice(self.populations[: self._rank], starts))
         for sweep in range(15):
-            vectors = self._best_vectors(units(directions), depths)
+            vectors = self._best_vectors(normalised(directions), depths)
             if sweep % 3 == 2:  # those that have met climb on as one
-                vectors = vectors[are_new(vectors, self.weights)]
+                vectors = vectors[are_new(vectors, self.populations)]
             directions = np.vecdot(real_view(vectors @ self._forces.mT), real_view(vectors)).T
-            depths = np.sqrt(np.abs(vectors) ** 2 @ self.weights) + 1e-100
+            depths = np.sqrt(np.abs(vectors) ** 2 @ self.populations) + 1e-100
         return self._bras(vectors), squared_norm(directions) / depths**2
 
     def prove(self, goal: float, tol: float, budget: int) -> Proof:
@@ -63,8 +63,8 @@ class Pencil:
 
         A cell is an interval of asinh(s / sqrt(q_min)), times a box on a face of the cube around u.
         """
-        count, least = len(self._forces), self.weights[self._rank - 1] ** 0.5
-        first, last = np.arcsinh(np.sqrt(self.weights[[-1, 0]]) / least)
+        count, least = len(self._forces), self.populations[self._rank - 1] ** 0.5
+        first, last = np.arcsinh(np.sqrt(self.populations[[-1, 0]]) / least)
         centres = np.arange(first, last + 1e-9, 2 * _FIRST_REACH) + _FIRST_REACH
         faces, cells = np.repeat(np.arange(count), len(centres)), np.zeros((count * len(centres), count))
         cells[:, 0], reach = np.tile(centres, count), np.array([_FIRST_REACH] + [1] * (count - 1))
@@ -72,11 +72,12 @@ class Pencil:
         while True:
             points = np.column_stack([np.ones(len(cells)), cells[:, 1:]])
             points = np.take_along_axis(points, (np.arange(count) - faces[:, None]) % count, 1)
-            directions, depths = units(points), np.sinh(cells[:, 0] + reach[0] * np.array([[-1], [0], [1]]))
+            directions, depths = normalised(points), np.sinh(cells[:, 0] + reach[0] * np.array([[-1], [0], [1]]))
             ratios = self._ratios(directions, least * depths[1])
             if ratios[best := ratios.argmax()] > seen:
                 seen, peak = ratios[best], (np.outer([1, -1], directions[best]), least * depths[1, [best, best]])
             ceilings = (ratios + 1e-30) / _least_share(np.minimum(norm(reach[1:]) / norm(points), 1), *depths) ** 2
+            # A cell is settled once it allows the goal. If a ratio already seen forbids that, being near it will do.
             live = ceilings > max(enough, seen * (1 + tol / 10) + (seen - enough) / 4)
             used += len(cells)
             if not live.any() or used + int(live.sum()) * 2**count > budget:
@@ -88,7 +89,7 @@ class Pencil:
 
     def _slices(self, directions: Array, depths: Array) -> tuple[Array, Array]:
         """The matrices 2 w (u.A) w, and w."""
-        scales = (self.weights / depths[:, None] + depths[:, None]) ** -0.5
+        scales = (self.populations / depths[:, None] + depths[:, None]) ** -0.5
         slices = (2 * directions @ real_view(flatten(self._forces))).view(complex).reshape(*scales.shape, -1)
         slices *= scales[:, None] * scales[..., None]
         return slices, scales
@@ -101,10 +102,10 @@ class Pencil:
 
     def _best_vectors(self, directions: Array, depths: Array) -> Array:
         slices, scales = self._slices(directions, depths)
-        return units(np.linalg.eigh(slices).eigenvectors[..., -1] * scales)
+        return normalised(np.linalg.eigh(slices).eigenvectors[..., -1] * scales)
 
     def _bras(self, vectors: Array) -> Array:
-        return units(vectors @ self.basis.T).conj()
+        return normalised(vectors @ self.basis.T).conj()
 
 
 def _least_share(sine: Array, low: Array, centre: Array, high: Array) -> Array:

@@ -17,7 +17,7 @@ from holevo_sdp.solvers.most_informative.povm import Levels, isometry, merged
 _PROXIMITY, _LEGS, _STEPS = 3e-3, 4, 150
 
 
-class Point(NamedTuple):
+class Iterate(NamedTuple):
     """A measurement with its `multipliers` a, the squares (M,) of its estimates, and half the cost's gradient."""
 
     bras: Array
@@ -41,7 +41,7 @@ def _upper_half(size: int) -> Array:
     return np.tri(size).T - np.eye(size) / 2
 
 
-def evaluate(levels: Levels, bras: Array, centre: Array) -> Point:
+def evaluate(levels: Levels, bras: Array, centre: Array) -> Iterate:
     probabilities, slopes, images = levels.statistics(bras)
     proximity = _PROXIMITY * levels.least_share
     scores, pull = slopes / probabilities, levels.target + proximity * centre
@@ -50,15 +50,15 @@ def evaluate(levels: Levels, bras: Array, centre: Array) -> Point:
     multipliers = np.linalg.solve(information, pull.T).T
     estimates = multipliers @ scores
     squares = squared_norm(estimates.T)
-    gradient = bras * np.outer(squares, levels.priced_weights)
+    gradient = bras * np.outer(squares, levels.priced_populations)
     gradient -= ((estimates.T @ (2 * multipliers))[:, None] @ real_view(images).swapaxes(0, 1))[:, 0].view(complex)
-    return Point(bras, multipliers, squares, gradient, float(np.vdot(multipliers, pull)))
+    return Iterate(bras, multipliers, squares, gradient, float(np.vdot(multipliers, pull)))
 
 
-def descend(levels: Levels, bras: Array, centre: Array, tol: float) -> Point:
+def descend(levels: Levels, bras: Array, centre: Array, tol: float) -> Iterate:
     """From the isometry `bras`, and the last multipliers as the `centre` of the proximal term."""
     for _ in range(_LEGS):
-        point, steps = _leg(levels, evaluate(levels, merged(bras, levels.weights), centre), centre)
+        point, steps = _leg(levels, evaluate(levels, merged(bras, levels.populations), centre), centre)
         moved = np.abs(point.multipliers - centre).max()
         bras, centre = point.bras, point.multipliers
         if steps < _STEPS and moved * _PROXIMITY < tol / 100:
@@ -66,11 +66,11 @@ def descend(levels: Levels, bras: Array, centre: Array, tol: float) -> Point:
     return point
 
 
-def _leg(levels: Levels, start: Point, centre: Array) -> tuple[Point, int]:
+def _leg(levels: Levels, start: Iterate, centre: Array) -> tuple[Iterate, int]:
     # Row m has the curvature |x_m|^2 rho + T, and these coordinates make that the identity.
     pencil = Pencil(levels, start.multipliers, start.prices, pad=1e-2)
     basis, inverse = pencil.basis, adjoint(pencil.basis)
-    scales = (1 + np.outer(start.squares, pencil.weights)) ** -0.5
+    scales = (1 + np.outer(start.squares, pencil.populations)) ** -0.5
 
     def rows(coordinates: Array) -> Array:
         unscaled: Array = (coordinates.view(complex).reshape(scales.shape) * scales) @ inverse

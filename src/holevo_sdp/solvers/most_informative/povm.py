@@ -12,7 +12,7 @@ from holevo_sdp.arrays import Array, adjoint, flatten, norm, projectors, real_vi
 from holevo_sdp.solvers.blocks import Problem
 
 # Outcomes are priced as if the kernel had this weight, so that no estimate magnifies the rounding of rho.
-_KERNEL_WEIGHT = 1e-14
+_KERNEL_POPULATION = 1e-14
 
 
 class Outcomes(NamedTuple):
@@ -24,18 +24,23 @@ class Outcomes(NamedTuple):
 
 
 class Levels:
-    """All blocks as one matrix: descending `weights` (n,) of rho, `derivatives` (p, n, n) and `target` G (K, p)."""
+    """All blocks as one matrix: descending `populations` (n,) of rho, `derivatives` (p, n, n) and `target` G (K, p)."""
 
     def __init__(self, problem: Problem) -> None:
-        weights = np.concatenate([np.pad(block.roots**2, (0, block.size - block.rank)) for block in problem.blocks])
-        self._order = order = np.argsort(-weights, kind="stable")
-        self.weights, self.target, self.count, self.size = weights[order], problem.target, problem.count, len(order)
-        self.priced_weights = np.where(self.weights, self.weights, _KERNEL_WEIGHT)
+        populations = np.concatenate([np.pad(block.roots**2, (0, block.size - block.rank)) for block in problem.blocks])
+        self._order = order = np.argsort(-populations, kind="stable")
+        self.populations, self.target, self.count, self.size = (
+            populations[order],
+            problem.target,
+            problem.count,
+            len(order),
+        )
+        self.priced_populations = np.where(self.populations, self.populations, _KERNEL_POPULATION)
         slds = direct_sum([block.operators(block.scores) for block in problem.blocks]).take(order, 1).take(order, 2)
         self.slds, self.observables = slds, np.tensordot(self.target, slds, 1)
         # About the share of the shots that the least wanted quantity needs.
         self.least_share = max(float(norm(self.target).min()), 1e-6)
-        self.derivatives = slds * (self.weights[:, None] + self.weights) / 2
+        self.derivatives = slds * (self.populations[:, None] + self.populations) / 2
 
     def in_blocks(self, outcomes: Outcomes) -> Outcomes:
         """With the levels back in the order of the problem's blocks."""
@@ -44,7 +49,11 @@ class Levels:
     def statistics(self, bras: Array) -> tuple[Array, Array, Array]:
         """The probabilities (M,), their derivatives (p, M), and V D_j (p, M, n)."""
         images = bras @ self.derivatives
-        return np.abs(bras) ** 2 @ self.priced_weights + 1e-300, np.vecdot(real_view(images), real_view(bras)), images
+        return (
+            np.abs(bras) ** 2 @ self.priced_populations + 1e-300,
+            np.vecdot(real_view(images), real_view(bras)),
+            images,
+        )
 
     def outcomes(self, bras: Array) -> Outcomes:
         """With the estimator of least variance. The cost is infinite if none is unbiased."""
@@ -54,7 +63,7 @@ class Levels:
         whitened = np.linalg.lstsq(scores, self.target.T, rcond=1e-10)[0]
         estimates, bias = whitened / roots[:, None], scores @ whitened - self.target.T
         is_unbiased = (squared_norm(bias.T) <= 1e-22 * squared_norm(self.target) + 1e-30).all()
-        cost = np.abs(bras) ** 2 @ self.weights @ squared_norm(estimates)
+        cost = np.abs(bras) ** 2 @ self.populations @ squared_norm(estimates)
         return Outcomes(bras, estimates, float(cost) if is_unbiased else np.inf)
 
     def pruned(self, outcomes: Outcomes) -> Outcomes:
@@ -88,32 +97,32 @@ def isometry(rows: Array) -> Array:
     return unflipped
 
 
-def overlaps(rows: Array, weights: Array) -> Array:
-    """Of each pair of rows, plainly and as a state with these `weights` sees them, on average. Parallel rows have 1.
+def overlaps(rows: Array, populations: Array) -> Array:
+    """Of each pair of rows, plainly and as these `populations` see them, on average. Parallel rows have 1.
 
     Two rows that are close to one vector of the kernel can still stand for very different estimates.
     """
-    both = units(np.hstack([units(rows), units(rows * np.sqrt(weights))]))
+    both = normalised(np.hstack([normalised(rows), normalised(rows * np.sqrt(populations))]))
     products: Array = both @ adjoint(both)
     return products
 
 
-def are_new(rows: Array, weights: Array) -> Array:
+def are_new(rows: Array, populations: Array) -> Array:
     """Which rows point away from all earlier ones."""
-    is_new: Array = np.triu(np.abs(overlaps(rows, weights)) ** 2, 1).max(0) < 1 - 1e-3
+    is_new: Array = np.triu(np.abs(overlaps(rows, populations)) ** 2, 1).max(0) < 1 - 1e-3
     return is_new
 
 
-def merged(bras: Array, weights: Array) -> Array:
+def merged(bras: Array, populations: Array) -> Array:
     """Without negligible rows, and with nearly parallel ones joined."""
     sizes = squared_norm(bras)
     order = np.argsort(-sizes)[: np.count_nonzero(sizes > 1e-9)]
-    sizes, products = sizes[order], overlaps(bras[order], weights)
+    sizes, products = sizes[order], overlaps(bras[order], populations)
     leaders, groups = np.unique((np.abs(products) ** 2 > 1 - 1e-4).argmax(0), return_inverse=True)
     members = (groups == np.arange(len(leaders))[:, None]) * sizes
-    return isometry((members * products[leaders]) @ units(bras[order]) / np.sqrt(members.sum(1, keepdims=True)))
+    return isometry((members * products[leaders]) @ normalised(bras[order]) / np.sqrt(members.sum(1, keepdims=True)))
 
 
-def units(rows: Array) -> Array:
+def normalised(rows: Array) -> Array:
     scaled: Array = rows / (norm(rows)[:, None] + 1e-150)
     return scaled

@@ -33,24 +33,24 @@ def solve(problem: Problem, tol: float, effort: float, solver: str) -> Solution:
 
 def next_level(levels: Levels, tol: float, solver: str) -> float:
     """A lower value, or 0 where this level proves nothing: if rho is singular or the programme too large."""
-    count, n, weights = levels.count, levels.size, levels.weights
+    count, n, populations = levels.count, levels.size, levels.populations
     monomials = list(combinations_with_replacement(range(count + 1), 2))
-    if not weights.all() or 2 * n * len(monomials) > conic.SOLVERS[solver].largest_cone:
+    if not populations.all() or 2 * n * len(monomials) > conic.SOLVERS[solver].largest_cone:
         return 0
     # Each level is measured in the size that P has there at the SLD point.
-    units = weights + (np.abs(levels.observables) ** 2 @ weights).sum(0)
-    derivatives = flatten(levels.derivatives / np.sqrt(np.outer(units, units)))
+    scales = populations + (np.abs(levels.observables) ** 2 @ populations).sum(0)
+    derivatives = flatten(levels.derivatives / np.sqrt(np.outer(scales, scales)))
 
     a, T, Q = cp.Variable(levels.target.shape), conic.hermitian(n), conic.hermitian(n * len(monomials))
     P = {(0, 0): T}
     for k in range(1, count + 1):
-        P[k, k], P[0, k] = np.diag(weights / units), cp.reshape(-2 * a[k - 1] @ derivatives, (n, n), order="C")
+        P[k, k], P[0, k] = np.diag(populations / scales), cp.reshape(-2 * a[k - 1] @ derivatives, (n, n), order="C")
     terms = defaultdict(list)
     for (i, left), (j, right) in product(enumerate(monomials), repeat=2):
         terms[tuple(sorted(left + right))].append(Q[i * n : (i + 1) * n, j * n : (j + 1) * n])
     for k, (monomial, coefficient) in product(range(count + 1), P.items()):
         terms[tuple(sorted((*monomial, k, k)))].append(-coefficient)
-    residuals, trace = [cp.sum(parts) for parts in terms.values()], cp.real(cp.trace(np.diag(units) @ T))
+    residuals, trace = [cp.sum(parts) for parts in terms.values()], cp.real(cp.trace(np.diag(scales) @ T))
     matched = [cp.real(residual) + cp.imag(residual) == 0 for residual in residuals]
     objective = cp.Maximize(2 * cp.sum(cp.multiply(a, levels.target)) - trace)
     if not conic.run(cp.Problem(objective, [conic.positive_semidefinite(Q), *matched]), solver, tol / 10):
@@ -61,4 +61,4 @@ def next_level(levels: Levels, tol: float, solver: str) -> float:
     clipped = from_spectrum(np.maximum(values, 0), vectors)
     Q.variables()[0].value = clipped.real + clipped.imag
     slack = sum(float(np.linalg.norm(residual.value, 2)) for residual in residuals)
-    return lower_value(levels, a.value, trace.value + slack * units.sum(), 1 + slack * (units / weights).max())
+    return lower_value(levels, a.value, trace.value + slack * scales.sum(), 1 + slack * (scales / populations).max())

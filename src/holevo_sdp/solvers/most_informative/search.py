@@ -11,7 +11,7 @@ import numpy as np
 from holevo_sdp.arrays import Array, adjoint, norm
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.most_informative.certificate import Pencil
-from holevo_sdp.solvers.most_informative.descent import Point, descend
+from holevo_sdp.solvers.most_informative.descent import Iterate, descend
 from holevo_sdp.solvers.most_informative.exact import one_at_a_time
 from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes, are_new, isometry
 
@@ -38,17 +38,8 @@ def commuting(levels: Levels) -> Outcomes:
 def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool = True) -> tuple[float, Outcomes]:
     """A lower value, at least the known `lower`, and the best measurement found."""
     rng = np.random.default_rng(0)
-    parameters, size = len(levels.derivatives), levels.size
-    spare, bras = (
-        isometry(rng.normal(size=(rows, 2 * size)).view(complex))
-        for rows in (size + 2 * parameters, 2 * max(levels.count * size, parameters))
-    )
-    # Random directions hardly see the light levels, which can hold most of the information. The SLDs' bases do.
-    separate = one_at_a_time(levels.observables, norm(levels.target))[0]
-    spare = np.vstack([spare, one_at_a_time(levels.slds, np.ones(parameters))[0]]) / 2**0.5
-    best, centre, hope = _informative(levels, separate, spare), np.zeros_like(levels.target), None
-    if levels.outcomes(bras).cost > 100 * best.cost:
-        bras = np.vstack([0.99**0.5 * separate, 0.1 * bras])
+    bras, spare, best = _start(levels, rng)
+    size, centre, hope = levels.size, np.zeros_like(levels.target), None
     rounds, cells = max(round(_ROUNDS * effort), 1), int(_CELLS * effort * min(16 / size, 1) ** 2)
     for remaining in tracked(range(rounds - 1, -1, -1), "Most informative", "round"):
         point = descend(levels, bras, centre, tol)
@@ -57,11 +48,12 @@ def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool =
             break
         missing: list[Array] = []
         for pencil in _pencils(levels, point, tol):
-            if missing and pencil.value < (hope.promise if hope else lower):
+            to_beat = hope.promise if hope else lower
+            if missing and pencil.value < to_beat:
                 break
             found, ratios = pencil.climb(5 * levels.count * size, rng)
             missing.append(found[np.argsort(-ratios)[: np.count_nonzero(ratios > 1 + tol / 4)]])
-            if (promise := pencil.value / max(ratios.max(), 1)) > (hope.promise if hope else lower):
+            if (promise := pencil.value / max(ratios.max(), 1)) > to_beat:
                 hope = Hope(promise, pencil)
         if hope and (hope.promise > goal or not remaining):
             if not prove or levels.count > _MOST_PROVABLE:
@@ -76,7 +68,23 @@ def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool =
     return lower, levels.pruned(best)
 
 
-def _pencils(levels: Levels, point: Point, tol: float) -> Iterator[Pencil]:
+def _start(levels: Levels, rng: np.random.Generator) -> tuple[Array, Array, Outcomes]:
+    """Bras to descend from, `spare` ones that see every parameter, and the first measurement to beat."""
+    parameters, size = len(levels.derivatives), levels.size
+    spare, bras = (
+        isometry(rng.normal(size=(rows, 2 * size)).view(complex))
+        for rows in (size + 2 * parameters, 2 * max(levels.count * size, parameters))
+    )
+    # Random directions hardly see the light levels, which can hold most of the information. The SLDs' bases do.
+    separate = one_at_a_time(levels.observables, norm(levels.target))[0]
+    spare = np.vstack([spare, one_at_a_time(levels.slds, np.ones(parameters))[0]]) / 2**0.5
+    best = _informative(levels, separate, spare)
+    if levels.outcomes(bras).cost > 100 * best.cost:
+        bras = np.vstack([0.99**0.5 * separate, 0.1 * bras])
+    return bras, spare, best
+
+
+def _pencils(levels: Levels, point: Iterate, tol: float) -> Iterator[Pencil]:
     """Where T is nearly singular its errors matter most, and a larger pad can prove more than it costs."""
     prices = point.prices
     values = np.linalg.eigvalsh(prices)
@@ -96,5 +104,5 @@ def _informative(levels: Levels, bras: Array, spare: Array) -> Outcomes:
 
 def _extended(levels: Levels, bras: Array, candidates: Array) -> Array:
     """With a little of up to 2 n `candidates` that point somewhere new."""
-    is_new = are_new(np.vstack([bras, candidates]), levels.weights)[len(bras) :]
+    is_new = are_new(np.vstack([bras, candidates]), levels.populations)[len(bras) :]
     return isometry(np.vstack([bras, 0.03 * candidates[is_new][: 2 * bras.shape[1]]]))

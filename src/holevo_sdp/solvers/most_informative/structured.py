@@ -55,7 +55,7 @@ def solve(problem: Problem, lower: float, tol: float, effort: float) -> Solution
         return lower
 
     # Low rank and symmetry leave a continuum of optimal outcomes. There cells prove little, and the relaxation much.
-    is_first = not levels.weights.all() or len(problem.blocks) > 1 or problem.count > 4
+    is_first = not levels.populations.all() or len(problem.blocks) > 1 or problem.count > 4
     relaxed = relaxation() if is_first else lower
     proved, outcomes = search.solve(levels, relaxed, tol, effort)
     if not is_first and outcomes.cost > proved * (1 + tol):

@@ -29,7 +29,7 @@ class _Iterate:
         self.Y = self.W = stacked(block.combine(target))
         self.S: Array = np.eye(len(self.Y), dtype=complex)
         self.R: Array = mu * self.S
-        self._weights = 2 * np.eye(sum(self.Y.shape), dtype=complex)
+        self._Q = 2 * np.eye(sum(self.Y.shape), dtype=complex)
 
     def guess(self) -> Guess:
         return Guess(
@@ -38,17 +38,17 @@ class _Iterate:
 
     def linearise(self, is_rough: bool) -> Array:
         """Factorise the block's own system, and return its share of the system for y."""
-        (order, size), rank, weights = self.Y.shape, self._block.rank, self._weights
+        (order, size), rank, Q = self.Y.shape, self._block.rank, self._Q
         self._roots = np.linalg.inv(np.linalg.cholesky(np.array([self.R, self.S])))
         self._inverse = adjoint(self._roots[1]) @ self._roots[1]
-        weights[order:, :order] = 2 * adjoint(self.Y)
-        weights[:order] = self.Y @ weights[order:]
-        weights[:order, :order] += self.R
-        self._system.factorise(self._inverse, weights, is_rough)
+        Q[order:, :order] = 2 * adjoint(self.Y)
+        Q[:order] = self.Y @ Q[order:]
+        Q[:order, :order] += self.R
+        self._system.factorise(self._inverse, Q, is_rough)
         # What each multiplier does to Y.
         pulls = self._inverse.reshape(order, -1, 1, rank).transpose(1, 2, 0, 3) @ self._block.scores
         pulls = pulls.reshape(-1, order, size)
-        self._coupling = self._system.forward(self._system.coordinates(pulls @ weights[order:]).T)
+        self._coupling = self._system.forward(self._system.coordinates(pulls @ Q[order:]).T)
         self._drift = self._inverse @ (self.W - self.S @ self.Y)
         share: Array = 2 * self._block.responses(pulls).reshape(len(pulls), -1) - self._coupling.T @ self._coupling
         return share

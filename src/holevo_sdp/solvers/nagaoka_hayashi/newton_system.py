@@ -51,13 +51,13 @@ class NewtonSystem:
         change[:, : len(self._scales)] = grid[:count].reshape(count * rank, -1) * self._scales
         return change
 
-    def factorise(self, inverse: Array, weights: Array, is_rough: bool) -> None:
+    def factorise(self, inverse: Array, Q: Array, is_rough: bool) -> None:
         """Prepare to solve with S^-1 and Q, in single precision if the step `is_rough` and that suffices."""
         pairs, rank, width, size = len(self._first), self._rank, len(self._scales), unknowns(self._count, self._rank)
         real: Any = np.float32 if is_rough else np.float64
         left, right = (
             self._grid(factor).reshape(-1, rank**2).astype(np.result_type(real, 1j))
-            for factor in (inverse, weights[:width, :width] * np.outer(self._scales, self._scales))
+            for factor in (inverse, Q[:width, :width] * np.outer(self._scales, self._scales))
         )
         matrix = self._memory.view(real)[: size**2].reshape(size, size)
         blocks = matrix.reshape(pairs, rank, rank, pairs, rank, rank).transpose(0, 3, 1, 2, 4, 5)
@@ -76,7 +76,7 @@ class NewtonSystem:
         if failed and not is_rough:
             raise np.linalg.LinAlgError("The Newton system is not positive definite.")
         if failed:
-            self.factorise(inverse, weights, is_rough=False)
+            self.factorise(inverse, Q, is_rough=False)
 
     def forward(self, right_sides: Array) -> Array:
         """The first half of a solve, with the Cholesky factor."""

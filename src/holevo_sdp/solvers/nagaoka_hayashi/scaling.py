@@ -33,8 +33,8 @@ def balanced(problem: Problem) -> tuple[Problem, list[Scales]]:
     by_observable = np.maximum(norm(problem.target), 1e-4) ** 0.25
     blocks, scales = [], []
     for block, rows in zip(problem.blocks, problem.combine(problem.target), strict=True):
-        weights = (np.abs(rows) ** 2).sum(0)
-        u, v = (weights.sum(1) + 1e-5) ** 0.25, (weights.sum(0) + 1e-5) ** -0.25
+        sizes = (np.abs(rows) ** 2).sum(0)
+        u, v = (sizes.sum(1) + 1e-5) ** 0.25, (sizes.sum(0) + 1e-5) ** -0.25
         scaled = Block(block.roots * v[: block.rank] / u, block.scores * np.outer(u, v))
         blocks.append(Block(scaled.roots, scaled.hermitian(scaled.scores)))
         scales.append(Scales(np.outer(by_observable, u), v))
