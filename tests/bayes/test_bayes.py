@@ -10,7 +10,7 @@ from scipy import integrate, stats
 
 import holevo_sdp as hs
 from holevo_sdp import bayes
-from tests import states
+from tests import states, textbook
 
 EXAMPLES, PLUS_MINUS = hs.examples, np.array([[1, 1], [1, -1]]) / 2**0.5
 PHASE = hs.Family(lambda x: np.array([1, np.exp(1j * x)]) / 2**0.5)
@@ -280,3 +280,28 @@ def test_slow_convergence_is_not_taken_for_divergence(call, expected):
     except hs.ConvergenceError as error:
         bracket = error.bound
         assert bracket.lower <= expected <= bracket.upper < np.inf
+
+
+def test_ziv_zakai_calls_the_family_a_few_hundred_times_whatever_its_phase():
+    rng, calls = np.random.default_rng(0), []
+    family = hs.Family(lambda x: calls.append(x) or PHASE(x) * np.exp(2j * np.pi * rng.random()))
+    assert agrees(bayes.ziv_zakai_bound(family, (0, np.pi), copies=[1, 1000]), [0.2759879440, 0.0006033894723])
+    assert len(calls) < 300
+
+
+@pytest.mark.parametrize("copies", [2, 80])
+def test_ziv_zakai_for_commuting_states_in_any_basis(copies):
+    basis, x = states.unitary(np.random.default_rng(0), 2), (np.arange(2000) + 0.5) / 2000
+    chances = stats.binom.pmf(np.arange(copies + 1)[:, None], copies, 0.2 + 0.6 * x)
+    confusion = [np.minimum(chances[:, k:], chances[:, : 2000 - k]).sum() / 2000 for k in range(2000)]
+    family = hs.Family(lambda x: basis * [0.2 + 0.6 * x, 0.8 - 0.6 * x] @ basis.conj().T)
+    expected = np.arange(2000) @ confusion / 8e6
+    assert bayes.ziv_zakai_bound(family, (0, 1), copies=copies).value == approx(expected, rel=3e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_personick_and_the_mmse_equal_their_definitions(seed):
+    study = states.bayesian_case(seed)
+    family, options = hs.Family(study.state), {"copies": study.copies, "target": study.target}
+    assert agrees(bayes.personick_bound(family, study.prior, **options), textbook.personick(study, 1500), rel=1e-6)
+    assert agrees(bayes.mmse(family, study.povm, study.prior, **options), textbook.mmse(study, 1500), rel=1e-6)

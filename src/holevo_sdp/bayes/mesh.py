@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.polynomial import legendre
 
 from holevo_sdp.arrays import Array
@@ -29,7 +30,7 @@ TOLERANCE, MAX_CELLS = 1e-10, 2048
 Sampler = Callable[[Array], Array]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mesh:
     """The `values` (channels, cells, ORDER) that `sample` gives for points (cells, ORDER) between the `edges`."""
 
@@ -116,8 +117,16 @@ class Interpolant:
         x = np.asarray(x, float)
         cells = np.clip(np.searchsorted(self.edges, x) - 1, 0, len(self.edges) - 2)
         local = 2 * (x - self.edges[cells]) / np.diff(self.edges)[cells] - 1
-        basis = legendre.legvander(np.where(np.abs(local) <= 1, local, np.nan), ORDER - 1).reshape(*x.shape, -1)
-        return np.vecdot((self.values @ _SERIES)[..., cells, :], basis)
+        basis = legendre.legvander(np.where(np.abs(local) <= 1, local, np.nan), ORDER - 1)
+        columns = cells.reshape(-1, 1) * ORDER + np.arange(ORDER)
+        rows = basis.ravel(), columns.ravel(), ORDER * np.arange(x.size + 1)
+        values = scipy.sparse.csr_array(rows, shape=(x.size, len(self._series))) @ self._series
+        return values.T.reshape(self.values.shape[:-2] + x.shape)[()]
+
+    @cached_property
+    def _series(self) -> Array:
+        """Each cell's Legendre coefficients as rows, with a column for each function."""
+        return np.ascontiguousarray((self.values @ _SERIES).reshape(-1, self.values.shape[-2] * ORDER).T)
 
 
 def nodes(edges: Array, origin: float = 0) -> Array:

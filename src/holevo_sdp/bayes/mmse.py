@@ -1,6 +1,5 @@
 """The least mean square error that a given measurement allows."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array, flatten, pieces, reciprocal, squared_norm
+from holevo_sdp.bayes.counts import number_of_patterns, pattern_chances, patterns
 from holevo_sdp.bayes.mesh import MAX_CELLS, Interpolant, Mesh
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting, Target
@@ -37,13 +37,9 @@ class Posterior:
 
     def errors(self, copies: int) -> tuple[float, Array]:
         """The mean square error, and the bias at the nodes."""
-        patterns, total, bias = _patterns(copies, len(self.logs)), 0.0, np.zeros(len(self.target))
-        for part in pieces(len(patterns), len(self.target)):
-            counts = patterns[part]
-            logs = counts @ self.logs + (
-                scipy.special.gammaln(copies + 1) - scipy.special.gammaln(counts + 1).sum(1, keepdims=True)
-            )
-            chances = np.exp(np.maximum(logs, -300))
+        counts, total, bias = patterns(copies, len(self.logs)), 0.0, np.zeros(len(self.target))
+        for part in pieces(len(counts), len(self.target)):
+            chances = pattern_chances(counts[part], self.logs)
             estimates = chances @ (self.weights * self.target) * reciprocal(chances @ self.weights)
             misses = estimates[:, None] - self.target
             chances *= misses
@@ -67,10 +63,10 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
         raise ModelError("povm is None, but a quantum state needs a measurement. personick_bound finds the best one.")
     bras = None if povm is None else first.read_povm(povm).kets()[0].conj()
     outcomes, numbers = first.dimension if bras is None else len(bras), [int(n) for n in setting.copies]
-    patterns = sum(math.comb(min(n, MAX_PATTERNS) + outcomes - 1, n if n < outcomes else outcomes - 1) for n in numbers)
-    if patterns > min(MAX_PATTERNS, _MAX_COUNTS // outcomes):
+    most = min(MAX_PATTERNS, _MAX_COUNTS // outcomes)
+    if sum(number_of_patterns(min(number, most), outcomes) for number in numbers) > most:
         raise TooLargeError(
-            f"{max(numbers)} copies with {outcomes} outcomes give over {min(MAX_PATTERNS, _MAX_COUNTS // outcomes):,} "
+            f"{max(numbers)} copies with {outcomes} outcomes give over {most:,} "
             "patterns of counts to sum. optimal_biased_bound is a lower bound for any number, and tight for many."
         )
 
@@ -79,35 +75,17 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
             return states.probabilities(x).T.reshape(outcomes, *x.shape)
         return squared_norm(flatten(bras @ states.factors(x)[:, None])).T.reshape(outcomes, *x.shape)
 
-    last: list[Any] = []
-
-    def evaluate(mesh: Mesh) -> Array:
+    def evaluate(mesh: Mesh) -> tuple[Array, dict[str, Any]]:
         density, f, channels = setting.values(mesh)
         channels = np.maximum(channels.reshape(outcomes, -1), 1e-300)
         posterior = Posterior(
             (density * mesh.weights).ravel(), f.ravel(), np.log(channels / channels.sum(0)), setting.offset
         )
         totals, biases = zip(*map(posterior.errors, numbers), strict=True)
-        last[:] = posterior, np.reshape(biases, setting.shape + f.shape)
-        return np.array(totals)
+        bias = Interpolant(mesh.edges, np.reshape(biases, setting.shape + f.shape))
+        return np.array(totals), {"estimator": posterior, "bias": bias}
 
     mesh, share = setting.resolved(chances)
-    mesh, values, change = converged(setting, mesh, evaluate, MAX_CELLS)
+    _, values, change, functions = converged(setting, mesh, evaluate, MAX_CELLS)
     error = change + values * (share + 1e-15 * setting.copies * np.log(setting.copies))
-    functions = {"estimator": last[0], "bias": Interpolant(mesh.edges, last[1])}
     return report("MMSE", setting.shape, values - error, values + error, **functions)
-
-
-def _patterns(copies: int, outcomes: int) -> Array:
-    """Every way to split `copies` among the outcomes, as rows."""
-    left, choices = np.array([copies]), []
-    for _ in range(outcomes - 1):
-        parents = np.repeat(np.arange(len(left)), left + 1)
-        taken = np.arange(len(parents)) - np.searchsorted(parents, parents)
-        left = left[parents] - taken
-        choices.append((parents, taken))
-    rows, columns = np.arange(len(left)), [left]
-    for parents, taken in reversed(choices):
-        columns.append(taken[rows])
-        rows = parents[rows]
-    return np.array(columns, float).T

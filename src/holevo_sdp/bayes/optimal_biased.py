@@ -7,6 +7,7 @@ With the mean estimate m, the flux z (zero at both ends), and m' = J v and z' = 
 v and q are polynomials in each cell. Nothing is divided by J, and z dies at the right rate where p does.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,18 +46,21 @@ def optimal_biased_bound(source: Any, prior: Any, *, copies: Any = 1, target: Ta
         The bracket, and the optimal `bias` as a function.
     """
     setting = Setting(prior, copies, target)
-    trials: list[_Trial] = []
 
-    def assess(mesh: Mesh) -> tuple[Array, Array]:
+    @lru_cache(maxsize=1)
+    def trial(mesh: Mesh) -> _Trial:
         values = setting.values(mesh)
         parts = pieces(len(setting.copies), values.density.size * len(_BASIS))
         solved = [_solve(mesh, values, setting.copies[part], setting.prior.spread) for part in parts]
-        trials[:] = [_Trial(*map(np.concatenate, zip(*solved, strict=True)))]
-        gaps, doubts = ((part * reciprocal(trials[0].costs.sum(1))[:, None]).max(0) for part in trials[0][1:3])
+        return _Trial(*map(np.concatenate, zip(*solved, strict=True)))
+
+    def assess(mesh: Mesh) -> tuple[Array, Array]:
+        costs, gaps, doubts, _ = trial(mesh)
+        gaps, doubts = ((part * reciprocal(costs.sum(1))[:, None]).max(0) for part in (gaps, doubts))
         return gaps + doubts, doubts > 1e-13
 
     mesh, _ = setting.mesh(information_sampler(source, setting.prior.spread)).refined(assess)
-    costs, gaps, doubts, bias = trials[0]
+    costs, gaps, doubts, bias = trial(mesh)
     upper, excess = costs.sum(1), abs(mesh.integrals(setting.values(mesh).density).sum() - 1)
     doubt = doubts.sum(1) + setting.prior.beyond(costs) + upper * excess
     function = Interpolant(mesh.edges, bias.reshape(setting.shape + bias.shape[1:]))

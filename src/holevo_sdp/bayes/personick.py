@@ -28,20 +28,20 @@ def personick_bound(family: Any, prior: Any, *, copies: Any = 1, target: Target 
         TooLargeError: beyond 300 mixed qubits, or else if the copies span over 1024 dimensions.
     """
     setting, states = Setting(prior, copies, target), States(family)
-    last: list[Array] = []
     if setting.copies.max() > _MAX_PURE:
         raise TooLargeError(f"The limit is {_MAX_PURE:,} copies. optimal_biased_bound takes any number.")
 
-    def evaluate(mesh: Mesh) -> Array:
+    def evaluate(mesh: Mesh) -> tuple[Array, tuple[Array, Array, Array]]:
         density, f, _ = setting.values(mesh)
-        last[:] = factors, weights = states.factors(nodes(mesh.edges)), (density * mesh.weights).ravel()
+        factors, weights = states.factors(nodes(mesh.edges)), (density * mesh.weights).ravel()
         if factors.shape[2] > 1:
             require_blocks(factors.shape[1], int(setting.copies.max()), _MAX_DIMENSION, _MAX_QUBITS)
-        return np.array([_least_error(factors, weights, f.ravel(), int(number)) for number in setting.copies])
+        sample = factors, weights, f.ravel()
+        return np.array([_least_error(*sample, int(number)) for number in setting.copies]), sample
 
     mesh, share = setting.resolved(states.fingerprints)
-    mesh, values, change = converged(setting, mesh, evaluate, max(_MAX_NODES // ORDER, 2 * len(mesh.halves)))
-    (factors, weights), f = last, setting.values(mesh).target.ravel()
+    most = max(_MAX_NODES // ORDER, 2 * len(mesh.halves))
+    _, values, change, (factors, weights, f) = converged(setting, mesh, evaluate, most)
     error = change + share * values + 16 * EPS * (weights @ f**2)
     build = partial(_measurement, factors, weights, f, setting.copies, setting.offset)
     return report("Personick", setting.shape, values - error, values + error, build_measurement=build)

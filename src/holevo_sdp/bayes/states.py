@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy
@@ -14,6 +14,8 @@ from holevo_sdp.bayes.setting import Setting, points_along
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.models.families.family import require_family
 from holevo_sdp.models.model import Model, require_matrices
+
+Extra = TypeVar("Extra")
 
 
 class States:
@@ -55,12 +57,15 @@ class States:
         return squared_norm(bras @ a / 4).T.reshape(3, *x.shape)
 
 
-def converged(setting: Setting, mesh: Mesh, evaluate: Callable[[Mesh], Array], most: int) -> tuple[Mesh, Array, Array]:
-    """Halve the cells until the values (C,) settle, on at `most` so many. Return the last change too.
+def converged(
+    setting: Setting, mesh: Mesh, evaluate: Callable[[Mesh], tuple[Array, Extra]], most: int
+) -> tuple[Mesh, Array, Array, Extra]:
+    """Halve the cells until the values (C,) settle, on at `most` so many.
 
+    Return the mesh, the values, their last change, and whatever else `evaluate` gave with them.
     Many copies tell close points apart, so the cells that resolve one copy are too wide for them.
     """
-    values, change = evaluate(mesh), np.full(len(setting.copies), np.inf)
+    (values, extra), change = evaluate(mesh), np.full(len(setting.copies), np.inf)
     least_width = 1e-3 * setting.prior.spread
     while not (change <= TOLERANCE * values + 1e-15 * values.max()).all():
         masses = mesh.integrals(setting.values(mesh).density)
@@ -68,8 +73,9 @@ def converged(setting: Setting, mesh: Mesh, evaluate: Callable[[Mesh], Array], m
         if len(marked) + marked.sum() > most:
             break
         mesh, before, least_width = mesh.split(marked, np.zeros_like(marked)), values, least_width / 2
-        change = np.abs((values := evaluate(mesh)) - before)
-    return mesh, values, change
+        values, extra = evaluate(mesh)
+        change = np.abs(values - before)
+    return mesh, values, change, extra
 
 
 def require_blocks(dimension: int, copies: int, most: int, qubits: int) -> None:
@@ -84,9 +90,13 @@ def require_blocks(dimension: int, copies: int, most: int, qubits: int) -> None:
 def block_factors(factors: Array, copies: int) -> Iterator[Array]:
     """Factors (N, d, .) of the blocks of the copies' joint state. A repeated block comes once, multiplied."""
     if factors.shape[1] != 2 or copies == 1:
-        yield tensor_power(factors, copies)
-        return
-    values, vectors = np.linalg.eigh(factors @ adjoint(factors))
+        return iter([tensor_power(factors, copies)])
+    return spin_factors(factors @ adjoint(factors), copies)
+
+
+def spin_factors(qubits: Array, copies: int) -> Iterator[Array]:
+    """The same from the density matrices (N, 2, 2) of qubits."""
+    values, vectors = np.linalg.eigh(qubits)
     logs, (up, down) = np.log(np.maximum(values, 1e-300)), vectors[..., 1].T
     tilts, turns = 2 * np.arctan2(np.abs(down), np.abs(up)), np.angle(down * up.conj())
     for pairs in range(copies // 2 + 1):

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, pieces, trace_norm
+from holevo_sdp.arrays import Array, pieces
 from holevo_sdp.bayes.mesh import ORDER, TOLERANCE, WEIGHTS, Interpolant, Mesh, nodes, series_tail
+from holevo_sdp.bayes.overlaps import Overlaps, overlaps_along
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting
-from holevo_sdp.bayes.states import States, block_factors, require_blocks
-
-_MAX_DIMENSION, _MAX_QUBITS = 64, 50
+from holevo_sdp.bayes.states import States
 
 # The valleys of H are filled on this many points in each cell.
 _FILL_POINTS = 2001
@@ -26,7 +25,8 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     information cannot. The arguments are those of `optimal_biased_bound`.
 
     Raises:
-        TooLargeError: for mixed states beyond 50 qubits, or else a joint dimension of 64.
+        TooLargeError: for mixed states beyond 50 qubits, or else a joint dimension of 64. Those that commute may have
+            1,000 patterns of counts.
     """
     setting, states = Setting(prior, copies, None), States(family)
     inner, share = setting.resolved(states.fingerprints)
@@ -34,11 +34,12 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     masses, variance = inner.integrals(np.array([density, density * distances**2]))
     kept = np.flatnonzero(masses + variance / variance.sum() > 1e-13)
     edges, count = inner.edges[kept[0] : kept[-1] + 2], len(setting.copies)
+    overlaps = overlaps_along(states, edges, [int(number) for number in setting.copies])
 
     def sample(shifts: Array) -> Array:
         """H for each number of copies, and then its errors."""
         parts = [
-            _confusion(setting, states, edges, shifts.ravel()[part]) for part in pieces(shifts.size, 64 * len(edges))
+            _confusion(setting, overlaps, edges, shifts.ravel()[part]) for part in pieces(shifts.size, 64 * len(edges))
         ]
         return np.concatenate(parts, axis=1).reshape(2 * count, *shifts.shape)
 
@@ -57,7 +58,7 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     return report("Ziv-Zakai", setting.shape, totals - errors, totals + errors)
 
 
-def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) -> Array:
+def _confusion(setting: Setting, overlaps: Overlaps, edges: Array, shifts: Array) -> Array:
     """H (C, T) at these shifts, above its errors."""
     from scipy.optimize.elementwise import find_root
 
@@ -74,7 +75,7 @@ def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) ->
     cells, sums = cuts[owners[:, None], first[:, None] + np.arange(2)], np.zeros((len(shifts), 2, len(setting.copies)))
     # The trace distance has kinks too, wherever an eigenvalue of the difference changes sign.
     for halvings in range(_HALVINGS, -1, -1):
-        results = _over_cells(setting, states, cells, shifts[owners])
+        results = _over_cells(setting, overlaps, cells, shifts[owners])
         is_rough = (results[:, 1].max(1) > 10 * TOLERANCE) & (halvings > 0)
         np.add.at(sums, owners[~is_rough], results[~is_rough])
         if not is_rough.any():
@@ -85,7 +86,7 @@ def _confusion(setting: Setting, states: States, edges: Array, shifts: Array) ->
     return sums.reshape(len(shifts), -1).T
 
 
-def _over_cells(setting: Setting, states: States, cells: Array, shifts: Array) -> Array:
+def _over_cells(setting: Setting, overlaps: Overlaps, cells: Array, shifts: Array) -> Array:
     """The integrals and their errors (N, 2, C) over `cells` (N, 2), each with its own shift."""
     x = nodes(cells)[:, 0]
     pairs = np.array([x, x + shifts[:, None]])
@@ -93,30 +94,10 @@ def _over_cells(setting: Setting, states: States, cells: Array, shifts: Array) -
     matters = terms.max(1) * np.maximum(shifts / setting.prior.spread, 1) ** 2 > 1e-15
     terms = np.tile(terms * matters[:, None], (len(setting.copies), 1, 1))
     if matters.any():
-        factors = states.factors(pairs[:, matters])
-        terms[:, matters] *= np.reshape([_overlap(factors, int(n)) for n in setting.copies], (len(terms), -1, ORDER))
+        terms[:, matters] *= overlaps(pairs[:, matters].reshape(2, -1)).reshape(len(terms), -1, ORDER)
     # The rule is exact for twice the degree whose coefficients are seen, so a smooth term's error is far smaller.
     tails, sizes = series_tail(terms), terms.max(-1) + 1e-300
     return np.stack([(terms @ WEIGHTS).T, (tails * np.minimum(10 * np.sqrt(tails / sizes), 1)).T], axis=1)
-
-
-def _overlap(factors: Array, copies: int) -> Array:
-    """1 - the trace distance between the copies of the first half of the states and those of the second."""
-    pairs = factors.reshape(2, -1, *factors.shape[1:])
-    if factors.shape[2] == 1:
-        first, second = pairs[..., 0]
-        # 1 - fidelity, from the part of one ket that is orthogonal to the other, is exact also for close states.
-        apart = (np.abs(second - np.vecdot(first, second)[:, None] * first) ** 2).sum(1)
-        logs = copies * np.log1p(-np.minimum(apart, 1 - 1e-16))
-        overlap: Array = np.exp(logs) / (1 + np.sqrt(-np.expm1(logs)))
-        return overlap
-    require_blocks(factors.shape[1], copies, _MAX_DIMENSION, _MAX_QUBITS)
-    distance = np.zeros(pairs.shape[1])
-    for part in pieces(len(distance), _MAX_DIMENSION**2 // 16):
-        for block in block_factors(np.concatenate(pairs[:, part]), copies):
-            first, second = np.split(block @ adjoint(block), 2)
-            distance[part] += trace_norm(first - second) / 2
-    return 1 - distance
 
 
 def _valleys(mesh: Mesh, count: int, points: int) -> Array:
