@@ -84,6 +84,11 @@ def exchanged(matrix: Array, count: int) -> Array:
     return matrix.reshape((count, len(matrix) // count) * 2).swapaxes(0, 2).reshape(matrix.shape)
 
 
+def antisymmetric_part(matrix: Array, count: int) -> Array:
+    part: Array = (matrix - exchanged(matrix, count)) / 2
+    return part
+
+
 def _primal_value(observables: Array, moments: Array, scales: Array) -> float:
     """tr L, after the least shift along diag(u^2) that makes L dominate Y Y^H."""
     rows, u = stacked(observables), scales.ravel()
@@ -95,7 +100,7 @@ def _primal_value(observables: Array, moments: Array, scales: Array) -> float:
 def _dual_cost(forces: Array, slack: Array, scales: Array) -> float:
     """tr(W^H S^-1 W), after shrinking the antisymmetric part of S until S is positive."""
     identity, u = np.eye(len(slack)), scales.ravel()
-    twist = (slack - exchanged(slack, len(scales))) / 2
+    twist = antisymmetric_part(slack, len(scales))
     least = np.linalg.eigvalsh((identity + twist) * np.outer(u, u))[0]
     # Adding shift / u^2 to the diagonal would do. Only factors of product form keep S antisymmetric, and these
     # shrink at least as much, by Cauchy-Schwarz.

@@ -24,6 +24,9 @@ _USUAL_STEPS, _MOST_STEPS = 300, 5000
 # A solve of over so many seconds is first tried without the levels that hold less than this share of the tolerance.
 _QUICK, _FAINT = 0.05, 3e-4
 
+# A bracket that stops below this width has met rounding, which a more careful solve would meet too.
+_WORTH_A_RETRY = 1e-6
+
 
 class _Work(NamedTuple):
     """Rough seconds on one core, for a whole `interior` solve and for one splitting `step`."""
@@ -87,6 +90,6 @@ def solve(problem: Problem, tol: float) -> Bracket:
         run("splitting", splitting.guesses(problem, tol, budget, lambda: bracket.gap))
     if work.interior < math.inf:
         run("interior point", interior_point.guesses(problem, tol))
-        if bracket.gap > 1e-6:
-            run("interior point", interior_point.guesses(problem, tol, rough=math.inf))
+        if bracket.gap > _WORTH_A_RETRY:
+            run("interior point", interior_point.guesses(problem, tol, is_careful=True))
     return bracket
