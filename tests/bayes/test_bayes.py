@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from scipy import integrate, stats
+from scipy import integrate, optimize, stats
 
 import holevo_sdp as hs
 from holevo_sdp import bayes
@@ -229,6 +229,9 @@ def test_an_array_of_copies_shares_the_familys_calls():
         (lambda: bayes.optimal_biased_bound(EXAMPLES.qubit_clock, (0, 1)), hs.ModelError, "for one"),
         (lambda: bayes.optimal_biased_bound(1, (1, 0)), hs.ModelError, "a < b"),
         (lambda: bayes.optimal_biased_bound(1, stats.poisson(3)), hs.ModelError, "continuous"),
+        (lambda: bayes.optimal_biased_bound(1, stats.multivariate_normal(0, 1)), hs.ModelError, "one variable"),
+        (lambda: bayes.optimal_biased_bound(1, stats.norm(np.arange(5))), hs.ModelError, "one continuous"),
+        (lambda: bayes.optimal_biased_bound(COIN, stats.norm(0.5, 0.05)), hs.ModelError, "truncnorm"),
         (lambda: bayes.optimal_biased_bound(-1, (0, 1)), hs.ModelError, "negative"),
         (lambda: bayes.optimal_biased_bound(1, (0, 1), copies=0), hs.ModelError, "copies"),
         (lambda: bayes.mmse(PHASE, PLUS_MINUS, stats.cauchy()), hs.ModelError, "variance"),
@@ -246,8 +249,15 @@ def test_a_state_that_saturates_in_the_priors_tail(prior):
     assert bayes.optimal_biased_bound(family, prior, copies=10).value == approx(expected, rel=1e-7)
 
 
-def test_a_thermometer_down_to_zero_temperature():
-    family = hs.Family(lambda t: np.diag([1, np.exp(-1 / t)]) / (1 + np.exp(-1 / t)))
+@pytest.mark.parametrize(
+    "state",
+    [
+        lambda t: np.diag([1, np.exp(-1 / t)]) / (1 + np.exp(-1 / t)),
+        lambda t: states.qubit([0, 0, np.tanh(0.5 / t)])[0],
+    ],
+)
+def test_a_thermometer_down_to_zero_temperature(state):
+    family = hs.Family(state)
     expected = bayes.optimal_biased_bound(lambda t: np.exp(-1 / t) / (1 + np.exp(-1 / t)) ** 2 / t**4, (0, 2)).value
     assert bayes.optimal_biased_bound(family, (0, 2)).value == approx(expected, rel=1e-7)
 
@@ -305,3 +315,17 @@ def test_personick_and_the_mmse_equal_their_definitions(seed):
     family, options = hs.Family(study.state), {"copies": study.copies, "target": study.target}
     assert agrees(bayes.personick_bound(family, study.prior, **options), textbook.personick(study, 1500), rel=1e-6)
     assert agrees(bayes.mmse(family, study.povm, study.prior, **options), textbook.mmse(study, 1500), rel=1e-6)
+
+
+@pytest.mark.parametrize("copies", [1, 100, 10**4, 10**8])
+def test_ziv_zakai_finds_a_revival_however_narrow(copies):
+    def confusion(t):
+        return (1 - t / (3 * np.pi)) * (1 - np.sqrt(-np.expm1(copies * np.log1p(-(np.sin(t / 2) ** 2)))))
+
+    # H falls to the height 1/3 of its revival at 2 pi, is filled to that height until there, and falls again.
+    start, width = optimize.brentq(lambda t: confusion(t) - 1 / 3, 0, 3, xtol=1e-15), min(20 / copies**0.5, 3.14159)
+    flanks = [
+        integrate.quad(lambda t: t * confusion(t), *ends)[0] for ends in ((0, start), 2 * np.pi + np.array([0, width]))
+    ]
+    bound = bayes.ziv_zakai_bound(PHASE, (0, 3 * np.pi), copies=copies)
+    assert bound.lower <= (sum(flanks) + (4 * np.pi**2 - start**2) / 6) / 2 <= bound.upper < bound.lower * (1 + 1e-7)

@@ -16,7 +16,7 @@ def bound_of(case, bound=hs.holevo_bound, **options):
     return bound(hs.Model(case.rho, case.drho), case.weight, interest=case.interest, **options)
 
 
-@pytest.mark.parametrize("seed", [*range(300), 1155, 1322, 1349, 1705, 2160, 2405, 2747, 3024, 3047, 8841])
+@pytest.mark.parametrize("seed", [*range(300), 1155, 1322, 1349, 1705, 2160, 2405, 2747, 3024, 3047, 6183, 8841])
 def test_hard_models_close_between_the_simpler_bounds(seed):
     case = states.random_case(seed)
     holevo, sld, rld = (bound_of(case, bound) for bound in (hs.holevo_bound, hs.sld_bound, hs.rld_bound))

@@ -1,5 +1,7 @@
 """Quantities that the state does not determine, and points where its rank changes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -125,16 +127,38 @@ def test_a_commutator_that_vanishes_up_to_rounding(angle, time):
     assert bound.value == approx((0.6 * time) ** -2) or (time != 1 and "fix('theta1')" in bound.note)
 
 
-@pytest.mark.parametrize("bound", [*BOUNDS, hs.most_informative_bound])
+@pytest.mark.parametrize("bound", [*BOUNDS, hs.most_informative_bound, partial(hs.measurement_bound, povm=np.eye(2))])
 @pytest.mark.parametrize("beta", [30, 35, 60, 300])
-def test_a_cold_thermometer_is_poor_and_not_perfect(bound, beta):
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+def test_a_cold_thermometer_is_poor_and_not_perfect(bound, beta, unit):
     p = np.array([1, np.exp(-beta)]) / (1 + np.exp(-beta))
-    dp = p.prod() * np.array([1, -1])
+    dp = p.prod() * np.array([unit, -unit])
     for model in hs.Model(np.diag(p), np.diag(dp)), hs.Model.from_probabilities(p, dp):
-        assert bound(model).value == approx(1 / p.prod())
+        assert bound(model).value * p.prod() * unit**2 == approx(1)
 
 
 def test_probabilities_keep_their_information_beside_a_dark_port():
     x = 1e-8
     model = hs.Model.from_probabilities([np.cos(x) ** 2, np.sin(x) ** 2], [-np.sin(2 * x), np.sin(2 * x)])
     assert hs.sld_bound(model).value == approx(0.25)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-3, 1e-9])
+def test_noise_in_an_empty_level_is_a_change_of_rank_in_any_units(unit):
+    x, _, z = states.PAULI
+    pulse = hs.Channel.from_lindblad(np.pi / unit * x / 2, 0 * z, unit, [[0, 1], [0, 0]], rates=0, drates=[1])
+    for model in pulse([1, 0]), hs.Model.from_probabilities([1 + 1e-8, 2e-9], [-unit, unit]):
+        assert hs.sld_bound(model).value == 0
+
+
+@pytest.mark.parametrize(("slope", "kind"), [(2.0**-18, np.float32), (2.0**-60, float)])
+def test_a_tiny_power_of_two_is_a_real_derivative(slope, kind):
+    model = hs.Model.from_probabilities(np.array([0.5, 0.5], kind), np.array([slope, -slope], kind))
+    assert hs.sld_bound(model).value == approx(0.25 / slope**2)
+
+
+def test_a_population_near_underflow_leaves_the_other_parameter_alone():
+    p = np.exp(-720)
+    assert hs.holevo_bound(
+        hs.Model.from_probabilities([0.5, 0.5, p], [[0, p, -p], [1, -1, 0]]), interest=1
+    ).value == approx(0.25)

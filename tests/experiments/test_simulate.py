@@ -75,3 +75,9 @@ def test_a_width_is_not_mistaken_for_its_mirror_image():
         hs.simulate(EXAMPLES.bloch_qubit, [0, 0, 0.01], 100, interest="z", povm=np.eye(2), trials=20).estimates.min()
         < 0
     )
+
+
+@pytest.mark.parametrize("derivative", [EXAMPLES.qubit_clock.derivative, None])
+def test_a_rough_estimate_on_the_edge_is_a_state_to_design_for(derivative):
+    family = hs.Family(EXAMPLES.qubit_clock.function, derivative=derivative)
+    assert hs.simulate(family, [1, 0.01], 300, interest="t", trials=40).error < 3

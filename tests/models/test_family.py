@@ -296,7 +296,7 @@ def test_gaussian_derivatives_keep_their_names(derivative):
 @pytest.mark.parametrize(
     ("family", "point", "hint"),
     [
-        (hs.Family(lambda alpha, levels=20: qutip.coherent(levels, alpha)), 0.5, "settings out of `parameters`"),
+        (hs.Family(lambda alpha, levels=20: qutip.coherent(levels, alpha)), 0.5, "settings stay out of `parameters`"),
         (hs.Family(lambda theta: states.qubit([theta[0], theta[1], 0])[0]), [0.1, 0.2], "one float"),
         (hs.Family(lambda x: ([x, 0], np.eye(2))), 0, "Family.gaussian"),
         (hs.Family.gaussian(lambda x: ([x, 0], np.eye(2)), derivative=lambda x: ({"y": [1, 0]}, None)), 0, "'y'"),

@@ -10,6 +10,7 @@ from holevo_sdp.bayes.mesh import Mesh, nodes
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting, Target, Values, information_sampler
 from holevo_sdp.errors import ModelError
+from holevo_sdp.models.families.family import Family
 
 # The averaged bound is infinite if the information is zero on this much of the prior.
 _BLIND_MASS = 1e-9
@@ -49,6 +50,8 @@ def averaged_cramer_rao(source: Any, prior: Any, *, copies: Any = 1, target: Tar
     note = "This is no bound on biased estimators."
     if diverges or blind_mass > _BLIND_MASS:
         total, error, note = np.inf, 0, f"{note} It diverges, in a tail or where the information vanishes."
+        if isinstance(source, Family) and not diverges:
+            note += " A family's information also vanishes where it is lost in rounding; a function's does not."
     lower, upper = np.outer([total - error, total + error], 1 / setting.copies)
     return report("Averaged Cramer-Rao", setting.shape, lower, upper, note=note)
 
@@ -113,14 +116,14 @@ def _integrate(setting: Setting, source: Any, integrands: Callable[[Mesh, Values
 
     x, masses = nodes(mesh.edges).ravel(), (values.density * mesh.weights).ravel()
     tails = np.array([masses.cumsum(), masses[::-1].cumsum()[::-1]])[prior.is_cut]
-    diverges = [
+    # An integral can diverge at its integrand's peak, or in a tail that was cut.
+    keeps_growing = [
         _keeps_growing(parts, np.abs(x - x[np.abs(term).argmax()]) / (_NARROWEST * prior.spread))
         or any(_keeps_growing(parts, tail / (100 * tail.min())) for tail in tails)
         for term, parts in zip(terms, np.abs(terms * mesh.weights).reshape(len(terms), -1), strict=True)
     ]
-    return _Integrals(
-        mesh.integrals(terms).sum(1), errors, sizes, (errors > 1e-3 * sizes) & diverges | (errors > 100 * sizes)
-    )
+    is_open, is_lost = errors > 1e-3 * sizes, errors > 100 * sizes
+    return _Integrals(mesh.integrals(terms).sum(1), errors, sizes, (is_open & keeps_growing) | is_lost)
 
 
 def _keeps_growing(parts: Array, distances: Array) -> bool:

@@ -37,12 +37,14 @@ class Prior:
             self._lay_out(given)
 
     def _lay_out(self, given: Any) -> None:
+        if not hasattr(given, "support") or not (hasattr(given, "ppf") or hasattr(given, "icdf")):
+            raise ModelError("The prior must be a distribution of one variable, such as stats.norm(0, 1).")
         below, above = (given.ppf, given.isf) if hasattr(given, "ppf") else (given.icdf, given.iccdf)
         try:
             inner, support = below(np.array([0.1, 0.3, 0.5, 0.7, 0.9])), np.array(given.support(), float)
         except (TypeError, ValueError) as error:
             raise ModelError("The prior needs one value for each of its parameters, as in stats.gamma(3).") from error
-        if not (hasattr(given, "pdf") and inner[0] < inner[4]):
+        if not (hasattr(given, "pdf") and support.shape == (2,) and inner[0] < inner[4]):
             raise ModelError("The prior must be one continuous distribution with valid parameters.")
         self.centre, self.spread = inner[2], (inner[4] - inner[0]) / 2
         self.ends = np.where(np.isfinite(support), given.pdf(support), 0)

@@ -42,7 +42,16 @@ class Setting:
 
         def both(x: Array) -> Array:
             target = 0 * x if self._target is None else _calls(self._target, "target", x) - self.offset
-            return np.concatenate([sample(x), [target]])
+            try:
+                return np.concatenate([sample(x), [target]])
+            except ModelError as error:
+                if not self.prior.is_cut.any():
+                    raise
+                low, high = self.prior.edges[[0, -1]]
+                raise ModelError(
+                    f"{error} The prior's tails are followed from {low:.3g} to {high:.3g}. If that leaves the domain, "
+                    "cut them, as stats.truncnorm does."
+                ) from error
 
         return Mesh.over(self.prior.edges, both)
 

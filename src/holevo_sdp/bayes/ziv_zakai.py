@@ -17,6 +17,9 @@ _FILL_POINTS = 2001
 # How often a cell of the inner integral may be halved.
 _HALVINGS = 7
 
+# Up to this many copies, no peak of H is narrower than the first nodes' spacing.
+_FEW = 50
+
 
 def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     """(1/2) int t max_{t' >= t} H(t') dt, with H(t) = int min(p(x), p(x + t)) (1 - |rho_x - rho_(x + t)|_1 / 2) dx.
@@ -33,32 +36,42 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     density, distances, _ = setting.values(inner)
     masses, variance = inner.integrals(np.array([density, density * distances**2]))
     kept = np.flatnonzero(masses + variance / variance.sum() > 1e-13)
-    edges, count = inner.edges[kept[0] : kept[-1] + 2], len(setting.copies)
-    overlaps = overlaps_along(states, edges, [int(number) for number in setting.copies])
+    edges, copies = inner.edges[kept[0] : kept[-1] + 2], [int(number) for number in setting.copies]
+    # Where distant states agree, many copies give a peak that can fall between the nodes. One copy shows a kink there.
+    if max(copies) > _FEW and 1 not in copies:
+        copies.append(1)
+    overlaps, count = overlaps_along(states, edges, copies), len(copies)
 
     def sample(shifts: Array) -> Array:
         """H for each number of copies, and then its errors."""
         parts = [
-            _confusion(setting, overlaps, edges, shifts.ravel()[part]) for part in pieces(shifts.size, 64 * len(edges))
+            _confusion(setting, overlaps, count, edges, shifts.ravel()[part])
+            for part in pieces(shifts.size, 64 * len(edges))
         ]
         return np.concatenate(parts, axis=1).reshape(2 * count, *shifts.shape)
 
     def assess(mesh: Mesh) -> tuple[Array, bool]:
-        terms, noise = np.split(mesh.values * nodes(mesh.edges), 2)
-        errors = np.maximum(mesh.roughness(terms) - 10 * noise.max(2), 0) * 2 * mesh.halves[:, 0]
-        return (errors / (mesh.integrals(terms).sum(1, keepdims=True) + 1e-300)).max(0), True
+        heights, noise = np.split(mesh.values, 2)
+        own, filled = mesh.integrals(nodes(mesh.edges)), _filled_from(mesh, heights)
+        # The tip of a kink is further from its polynomial than the rest.
+        errors = np.maximum(mesh.roughness(heights) - 10 * noise.max(2), 0) * (own + 10 * filled)
+        return (errors / (np.vecdot(own + filled, heights.mean(2))[:, None] + 1e-300)).max(0), True
 
     # With n copies H falls within about 1/sqrt(n) of the prior's width, which the first cells must not step over.
     reach, least = np.ptp(edges), setting.prior.spread / setting.copies.max() ** 0.5
     first_cells = np.append(0, np.geomspace(least, reach, 2 + int(np.log2(reach / least))))
     outer, more = Mesh.over(first_cells, sample).refined(assess)
+    heights, noise = np.split(outer.values, 2)
     totals, errors = np.split(outer.integrals(outer.values * nodes(outer.edges)).sum(1) / 2, 2)
+    errors += np.vecdot(_filled_from(outer, heights), noise.max(2)) / 2
     filling, coarse = (_valleys(outer, count, points) for points in (_FILL_POINTS, _FILL_POINTS // 2))
-    totals, errors = totals + filling, errors + abs(filling - coarse) + totals * (share + more + TOLERANCE)
-    return report("Ziv-Zakai", setting.shape, totals - errors, totals + errors)
+    totals += filling
+    errors += abs(filling - coarse) + totals * (share + more + TOLERANCE)
+    asked = slice(len(setting.copies))
+    return report("Ziv-Zakai", setting.shape, (totals - errors)[asked], (totals + errors)[asked])
 
 
-def _confusion(setting: Setting, overlaps: Overlaps, edges: Array, shifts: Array) -> Array:
+def _confusion(setting: Setting, overlaps: Overlaps, count: int, edges: Array, shifts: Array) -> Array:
     """H (C, T) at these shifts, above its errors."""
     from scipy.optimize.elementwise import find_root
 
@@ -72,10 +85,10 @@ def _confusion(setting: Setting, overlaps: Overlaps, edges: Array, shifts: Array
     cuts = np.column_stack([edges + 0 * shifts[:, None], edges - shifts[:, None], np.nan_to_num(crossing.x, nan=low)])
     cuts = np.sort(np.clip(cuts, low, high[:, None]))
     owners, first = np.nonzero(np.diff(cuts))
-    cells, sums = cuts[owners[:, None], first[:, None] + np.arange(2)], np.zeros((len(shifts), 2, len(setting.copies)))
+    cells, sums = cuts[owners[:, None], first[:, None] + np.arange(2)], np.zeros((len(shifts), 2, count))
     # The trace distance has kinks too, wherever an eigenvalue of the difference changes sign.
     for halvings in range(_HALVINGS, -1, -1):
-        results = _over_cells(setting, overlaps, cells, shifts[owners])
+        results = _over_cells(setting, overlaps, count, cells, shifts[owners])
         is_rough = (results[:, 1].max(1) > 10 * TOLERANCE) & (halvings > 0)
         np.add.at(sums, owners[~is_rough], results[~is_rough])
         if not is_rough.any():
@@ -86,18 +99,28 @@ def _confusion(setting: Setting, overlaps: Overlaps, edges: Array, shifts: Array
     return sums.reshape(len(shifts), -1).T
 
 
-def _over_cells(setting: Setting, overlaps: Overlaps, cells: Array, shifts: Array) -> Array:
+def _over_cells(setting: Setting, overlaps: Overlaps, count: int, cells: Array, shifts: Array) -> Array:
     """The integrals and their errors (N, 2, C) over `cells` (N, 2), each with its own shift."""
     x = nodes(cells)[:, 0]
     pairs = np.array([x, x + shifts[:, None]])
     terms = setting.prior.density(pairs).min(0) * np.diff(cells) / 2
     matters = terms.max(1) * np.maximum(shifts / setting.prior.spread, 1) ** 2 > 1e-15
-    terms = np.tile(terms * matters[:, None], (len(setting.copies), 1, 1))
+    terms = np.tile(terms * matters[:, None], (count, 1, 1))
     if matters.any():
         terms[:, matters] *= overlaps(pairs[:, matters].reshape(2, -1)).reshape(len(terms), -1, ORDER)
     # The rule is exact for twice the degree whose coefficients are seen, so a smooth term's error is far smaller.
     tails, sizes = series_tail(terms), terms.max(-1) + 1e-300
     return np.stack([(terms @ WEIGHTS).T, (tails * np.minimum(10 * np.sqrt(tails / sizes), 1)).T], axis=1)
+
+
+def _filled_from(mesh: Mesh, heights: Array) -> Array:
+    """(C, cells): the integral of t over the valleys that are filled to a height in each cell."""
+    moments, shares = (nodes(mesh.edges) * mesh.weights).ravel()[::-1], []
+    for backwards in heights.reshape(len(heights), -1)[:, ::-1]:
+        is_record = backwards >= np.maximum.accumulate(backwards)
+        sources = np.maximum.accumulate(np.arange(len(moments)) * is_record)
+        shares.append(np.bincount(sources // ORDER, moments * ~is_record, len(mesh.halves))[::-1])
+    return np.array(shares)
 
 
 def _valleys(mesh: Mesh, count: int, points: int) -> Array:

@@ -19,9 +19,7 @@ class Route(Enum):
     """How a single-copy bound is found."""
 
     CLASSICAL = auto()  # the outcomes are given
-    ONE_AT_A_TIME = (
-        auto()
-    )  # for one wanted quantity and for a qubit, it is best to measure one SLD observable at a time
+    ONE_AT_A_TIME = auto()  # one SLD observable on each copy, for a qubit or one wanted quantity
     PURE = auto()  # it equals the Holevo bound
     BLOCKS = auto()
 

@@ -27,6 +27,9 @@ DERIVATIVE_ROUNDING = 1e-13
 # A derivative that should vanish, such as -i[H, rho] for a stationary state, comes out about this large.
 ROUNDED_ZERO = 1e-14
 
+# The reciprocal of a smaller one, and what is built from that, would overflow.
+_LEAST_EIGENVALUE = 1e-200
+
 
 def place(flat_index: int, batch: tuple[int, ...]) -> str:
     """Where in a batch a message applies, as the end of a phrase."""
@@ -95,15 +98,6 @@ class Audit:
         )
         return norms
 
-    def derivative_norms(self, rows: Array) -> Array:
-        """(B, p). A tiny derivative with only a few significant bits is marked as the rest of a cancellation."""
-        norms = self.finite_norms(rows)
-        self._is_rest = tiny = norms < ROUNDED_ZERO * self._derivative_epsilon / EPS
-        if tiny.any():
-            mantissas, _ = np.frexp(np.abs(real_view(rows[tiny])).max(-1))
-            tiny[tiny] = (mantissas * 2**8 % 1 == 0) & (self._atol is None)
-        return norms
-
     def state_defect(self, defect: Array, complaint: str, remedy: str) -> Array:
         """The size of a defect (B,), if it is small enough to be noise."""
         size: Array = np.abs(defect)
@@ -134,6 +128,7 @@ class Audit:
         if self._measured is not None:
             defects = (*defects, self._measured.state * largest)
         visible = reduce(np.maximum, [_MARGIN * defect for defect in defects], rounding)
+        self._is_clean: Array = (visible <= _MARGIN * rounding) & (self._measured is None)
         self.level: Array = visible if self._atol is None else np.full(len(largest), float(self._atol))
         return self.level
 
@@ -146,19 +141,20 @@ class Audit:
         return kept
 
     def faint_but_moving(self, eigenvalues: Array, slopes: Array, norms: Array, errors: Array) -> Array:
-        """Which `eigenvalues` (B, n) below the noise level carry a derivative, by their `slopes` (B, p, n).
+        """Which `eigenvalues` (B, n) below the noise level are real and carry a derivative, by `slopes` (B, p, n).
 
         To cut those would fake a change of rank, and turn the huge bound of a cold or decayed state into zero.
+        Clean input is taken at its word. In noisy input they are real if their slopes are near the noise too.
         """
-        slopes = np.abs(slopes)
-        moves = slopes > np.maximum(REAL_BLOCK * norms, errors)[..., None]
-        # Otherwise a change of the parameter that is as small as the noise would empty the level.
-        is_inside = eigenvalues[:, None] > np.maximum(self.level, DERIVATIVE_ROUNDING)[:, None, None] * slopes
-        found: Array = (moves & is_inside).any(1) & (eigenvalues <= self.level[:, None]) & (self._atol is None)
+        slopes, level = np.abs(slopes), self.level[:, None]
+        moves = (slopes > np.maximum(REAL_BLOCK * norms, errors)[..., None]) & (norms > 0)[..., None]
+        is_real = self._is_clean[:, None, None] | (errors[..., None] > slopes * np.sqrt(level)[:, None])
+        is_faint = (eigenvalues > _LEAST_EIGENVALUE) & (eigenvalues <= level) & (self._atol is None)
+        found: Array = (moves & is_real).any(1) & is_faint
         return found
 
-    def errors(self, norms: Array, noise: Array, *defects: Array) -> Array:
-        """The norm (B, p) of the derivatives' noise. They are taken to be no cleaner than the state."""
+    def errors(self, rows: Array, norms: Array, noise: Array, *defects: Array) -> Array:
+        """The norm (B, p) of the noise in the derivatives, given as `rows`. They are no cleaner than the state."""
         rounding = max(DERIVATIVE_ROUNDING, 2 * self._derivative_epsilon)
         errors = np.maximum(noise, rounding)[:, None] * norms
         if self._measured is not None:
@@ -167,7 +163,10 @@ class Audit:
         if self._atol is None:
             errors = np.maximum(errors, _MARGIN * defect)
         # A defect this large was let through only because the whole derivative is a rounded zero.
-        return np.where(self._is_rest | (defect > self._derivative_limit * norms), _MARGIN * norms, errors)
+        is_zero = defect > self._derivative_limit * norms
+        if self._atol is None:
+            is_zero |= _is_cancelled(rows, norms)
+        return np.where(is_zero, _MARGIN * norms, errors)
 
     def kernel(
         self, blocks: Array, norms: Array, errors: Array, leaks: Array | float = 0, spills: Array | float = 0
@@ -195,6 +194,16 @@ class Audit:
         else:
             blocks = np.empty((*sizes.shape, 0))
         return Kernel(blocks, noise, noise + spills)
+
+
+def _is_cancelled(rows: Array, norms: Array) -> Array:
+    """(B, p): the rest of a cancellation is tiny beside another derivative, and has only a few significant bits."""
+    is_tiny: Array = norms < np.minimum(ROUNDED_ZERO, 100 * ROUNDED_ZERO * norms.max(1, keepdims=True))
+    if not is_tiny.any():
+        return is_tiny
+    mantissas, _ = np.frexp(np.abs(real_view(rows)).max(-1))
+    is_tiny &= mantissas * 2**8 % 1 == 0
+    return is_tiny
 
 
 _IF_NOISE = " If this is noise, declare its level with atol."

@@ -23,7 +23,7 @@ class Distribution:
     def checked(cls, p: Array, dp: Array, audit: Audit) -> Self:
         p, dp = p.copy(), dp.copy()
         audit.finite_norms(p)
-        norms = audit.derivative_norms(dp)
+        norms = audit.finite_norms(dp)
         excess = audit.normalisation(p.sum(1))
         negative = audit.state_defect(
             np.minimum(p.min(1), 0), "has the probability {:.2e}", "A probability cannot be negative."
@@ -32,7 +32,7 @@ class Distribution:
         noise = audit.noise(largest, 1, excess * largest, negative)
 
         traces = dp.sum(2)
-        errors = audit.errors(norms, noise, audit.derivative_trace(traces, norms, p.shape[1]))
+        errors = audit.errors(dp, norms, noise, audit.derivative_trace(traces, norms, p.shape[1]))
         faint, spared = np.flatnonzero((p <= noise[:, None]).any(0)), np.zeros(p.shape, bool)
         spared[:, faint] = audit.faint_but_moving(p[:, faint], dp[..., faint], norms, errors)
         support = audit.support(p, noise, spared)
@@ -40,6 +40,8 @@ class Distribution:
         modes = Modes(
             entries, np.sqrt(reciprocal(support)), np.ones_like(p), errors, audit.kernel(blocks, norms, errors)
         )
+        if spared.any():
+            modes.drop_faint_noise()
         return cls(p, dp, modes, empty)
 
     @classmethod

@@ -19,7 +19,7 @@ class Factor:
         self._jet = np.concatenate([a[:, None], da], axis=1)
         a, da = self._jet[:, 0], self._jet[:, 1:]
         length = audit.finite_norms(flatten(a))
-        norms = 2 * audit.derivative_norms(flatten(self._jet)[:, 1:])
+        norms = 2 * audit.finite_norms(flatten(self._jet)[:, 1:])
         excess = audit.normalisation(length**2)
 
         reduced = _from_columns(_blocked_factor(_columns(self._jet)), self._jet.shape[1])
@@ -38,7 +38,7 @@ class Factor:
         rows[..., :rank] += adjoint(rows[..., :rank]).copy()
         self._eigenvalues = np.zeros(a.shape[:2])
         self._eigenvalues[:, :rank] = roots**2
-        errors = audit.errors(norms, noise, drift)
+        errors = audit.errors(flatten(self._jet)[:, 1:], norms, noise, drift)
         self.modes = pair_modes(self._eigenvalues, rows, errors, Kernel.absent(errors))
 
     def matrices(self) -> tuple[Array, Array]:

@@ -85,7 +85,7 @@ class Moments:
     def __init__(self, cov: Array, slopes: Array, commutators: Array, audit: Audit) -> None:
         self.dimension = cov.shape[-1]
         audit.finite_norms(flatten(cov))
-        norms = audit.derivative_norms(flatten(slopes))
+        norms = audit.finite_norms(flatten(slopes))
         self._cov, self._slopes = hermitian_part(cov), slopes.copy()
         self._slopes[..., :-1] = hermitian_part(slopes[..., :-1])
         remedy = "Symmetrise it."
@@ -108,7 +108,7 @@ class Moments:
 
         # Mixing two pure modes is no change of the state. Heating them changes its rank.
         sizes = norm(entries)
-        errors = audit.errors(sizes, noise, slope_skew * reciprocal(norms) * sizes)
+        errors = audit.errors(flatten(slopes), sizes, noise, slope_skew * reciprocal(norms) * sizes)
         blocks = mixing * (minus == 0)[:, None]
         entries[..., -len(first) :] -= blocks
         self.modes = Modes(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, expectations, from_spectrum, transformed
+from holevo_sdp.arrays import EPS, Array, expectations, from_spectrum, reciprocal, transformed
 from holevo_sdp.models.distribution import Distribution
 from holevo_sdp.models.eigenpairs import pair_derivatives
 from holevo_sdp.models.modes import Eigensystem, State
@@ -11,7 +11,8 @@ from holevo_sdp.models.povm import Povm
 
 def outcomes(state: State, povm: Povm, noise: Array) -> Distribution:
     """For one copy of a `state` with this `noise` (B,), or for a classical one."""
-    noise = np.maximum(noise, 4 * EPS) + 4 * povm.defect
+    least = reciprocal(state.modes.gains.max(1) ** 2)  # about the least population
+    has_faint_level, noise = least < noise, np.maximum(noise, 4 * EPS) + 4 * povm.defect
     if (system := state.eigensystem()) is None:
         rho, drho = (part.diagonal(axis1=-2, axis2=-1) for part in state.matrices())
         p, dp, floor = (rho[:, None] @ povm.diagonals.mT)[:, 0], drho @ povm.diagonals.mT, noise
@@ -19,6 +20,7 @@ def outcomes(state: State, povm: Povm, noise: Array) -> Distribution:
         p, dp = _statistics(state, system, povm, noise)
         # Noise turns an eigenvector by about noise / eigenvalue.
         floor = noise * np.minimum(16 * noise / np.where(system.values, system.values, 1).min(1), 1)
+    floor = np.where(has_faint_level, least * noise, floor)
     return Distribution.of_outcomes(p * (p > floor[:, None] * povm.sizes), dp, povm.sizes, noise, state.modes)
 
 

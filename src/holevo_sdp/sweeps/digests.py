@@ -38,7 +38,7 @@ def _plain(value: Any, objects: list[Any]) -> Any:
         return value
     if isinstance(value, list | tuple | Mapping):
         return [_plain(item, objects) for item in (value.items() if isinstance(value, Mapping) else value)]
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.ndarray | np.generic) and not isinstance(value, np.longdouble | np.clongdouble):
         if value.size <= _LISTED or value.dtype == object:
             return _plain(value.tolist(), objects)
         return [value.shape, value.dtype.str, _digest(value.tobytes())]

@@ -135,9 +135,10 @@ class Family:
         return np.array(values)
 
     def check(self, states: Array) -> BaseModel:
-        """Internal: raise unless these are states, up to a solver's noise. The model has no derivative."""
+        """Internal: raise unless these are states, up to the noise that `at` allows. The model has no derivative."""
         values, quiet = states[0] if len(states) == 1 else states, np.full((len(states), 1), self._atol or 0.0)
-        return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, Noise(quiet[:, 0], quiet))
+        noise = Noise(quiet[:, 0], quiet) if self.derivative is None else self._atol
+        return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, noise)
 
     def model(self, points: list[Point], states: Array, batch: tuple[int, ...], negligible: float = 0) -> BaseModel:
         """Internal: the model of `states` at these points of a flattened `batch`. Slopes to `negligible` are zero."""
@@ -185,8 +186,8 @@ class Family:
                 raise
             given = {name: point[name] for name in self.parameters}
             raise ModelError(
-                f"The function raised {error!r} at {given}. Each parameter is one float. Give a vector's entries an "
-                "argument each, and leave sizes and other settings out of `parameters`."
+                f"The function raised {error!r} at {given}. Note that each parameter is passed as one float: a "
+                "vector needs an argument for each entry, and sizes and other settings stay out of `parameters`."
             ) from error
 
     def _require_known(self, names: Any) -> None:

@@ -49,9 +49,9 @@ def numerical_derivatives(sampler: Sampler, negligible: float) -> Derivatives:
 
 
 def _on_a_plateau(sampler: Sampler, lines: Array, negligible: float) -> Array:
-    """Those `lines` whose slope is below `negligible`. Their steps grew until they met the plateau's end."""
+    """Those `lines` whose slope is below `negligible` on one side. Their steps grew until the plateau ended."""
     offsets = np.full((len(lines), 2), [-0.1, 0.1]) * _STILL / negligible
-    still: Array = lines[np.fmax(*norm(sampler.changes(lines, offsets)).T) < _STILL]
+    still: Array = lines[np.fmin(*norm(sampler.changes(lines, offsets)).T) < _STILL]
     return still
 
 

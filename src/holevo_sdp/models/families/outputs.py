@@ -82,7 +82,7 @@ class GaussianOutput(Output):
 
     def read_derivatives(self, value: Any, shape: tuple[int, ...], names: tuple[str, ...]) -> list[Array]:
         """From (dmean, dcov) as `GaussianModel` takes them, or from such a pair for each parameter."""
-        value, size = _in_order(value, names), shape[0]
+        value, size = list(_in_order(value, names)), shape[0]
         if len(value) != 2 or _is_pair_of_moments(value[0]):
             return [self.read(pair) for pair in value]
         dmean, dcov = _in_order(value[0], names, np.zeros(size)), _in_order(value[1], names, np.zeros((size, size)))

@@ -173,7 +173,7 @@ def certify(problem: Problem, dual: Dual) -> Certificate:
 
 
 def resolvent_products(left: Array, right: Array, resolvents: Array) -> Array:
-    """left diag(weights_k) right^H for each eigenvalue k, averaged over the modes and their conjugates.
+    """left diag(resolvents_k) right^H for each eigenvalue k, averaged over the modes and their conjugates.
 
     A conjugate mode has -t, which is the same as having the opposite eigenvalue.
     """
