@@ -51,7 +51,8 @@ def _conjugate_gradients(curvature: Array, right_side: Array) -> Array:
     direction = residual * preconditioner
     size = np.vecdot(residual, direction).real[:, None]
     enough, solution = _RESIDUAL * size, np.zeros(residual.shape, complex)
-    for _ in range(count * (count - 1)):
+    # Near the edge, rounding makes it take several times as many steps as there are unknowns.
+    for _ in range(4 * count * (count - 1)):
         rows = (direction.reshape(points, count, 1, count) @ curvature).reshape(shape)
         image = flatten(rows - rows.mT)
         bend = np.vecdot(direction, image).real[:, None]
