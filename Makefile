@@ -18,7 +18,7 @@ benchmark: $(VENV)/has-bench
 
 docs: $(VENV)/has-dev
 	$(BIN)/python -m docs.build_api
-	$(BIN)/jupyter execute --inplace --timeout 300 notebooks/*.ipynb
+	TQDM_DISABLE=1 $(BIN)/jupyter execute --inplace --timeout 300 notebooks/*.ipynb
 
 $(BIN)/python:
 	python3 -m venv $(VENV)
