@@ -43,9 +43,8 @@ def saved(folder, name, **variables):
 
 
 def test_the_import_is_light():
-    code = (
-        "import sys, holevo_sdp; print(*{'cvxpy', 'pandas', 'xarray', 'matplotlib', 'scipy.linalg'} & set(sys.modules))"
-    )
+    heavy = {"cvxpy", "pandas", "xarray", "matplotlib", "scipy.linalg", "scipy.sparse"}
+    code = f"import sys, holevo_sdp; print(*{heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array
-from holevo_sdp.models.channels.operators import as_hermitian, dense
 from holevo_sdp.models.families.family import Family
+from holevo_sdp.models.inputs import as_numbers
 
 PAULI = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
@@ -57,7 +57,7 @@ def qudit_state(directions: dict[str, Array], /, **coordinates: float) -> Array:
 
 def qudit_family(observable: Any) -> Family:
     """An unknown qudit. The parameter "mean" is that of a traceless `observable`; the others complete the state."""
-    observable = dense(as_hermitian(observable, "observable"))
+    observable = as_numbers(observable, "observable").values
     n = len(observable)
     # Re A + Im A are orthonormal real coordinates of a Hermitian matrix A.
     spanning = np.column_stack([np.eye(n).ravel(), (observable.real + observable.imag).ravel()])
