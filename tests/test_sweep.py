@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.linalg  # Its BLAS is loaded before threads are counted.
 import scipy.sparse
 import xarray as xr
 from distributed import Client
@@ -102,7 +103,8 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
             os.kill(os.getpid(), signal.SIGKILL)
         return hs.examples.qubit_clock(t, gamma)
 
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+    any_port = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=any_port) as client:
         results = hs.sweep(hs.Family(clock), GRID, interest="t", executor=client.get_executor())
     assert (tmp_path / "killed").exists()
     assert results.holevo.values == approx(EXACT)
