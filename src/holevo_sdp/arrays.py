@@ -40,6 +40,12 @@ def norm(rows: Array) -> Array:
     return np.sqrt(squared_norm(rows))
 
 
+def normalised(rows: Array) -> Array:
+    """Rows of norm 1. Those that are zero stay so."""
+    scaled: Array = rows / (norm(rows)[..., None] + 1e-150)
+    return scaled
+
+
 def reciprocal(values: Array) -> Array:
     """1 / values, and 0 where they are 0: a zero marks a slot that this point of a batch does not use."""
     inverse: Array = 1 / np.where(values, values, np.inf)

@@ -25,23 +25,22 @@ from holevo_sdp.models.inputs import require_size
 
 _MAX_DIMENSION, _MAX_QUBITS, _MAX_PATTERNS = 64, 50, 1000
 
-# From pairs of points (2, N) to the overlaps (C, N) for each number of copies.
-Overlaps = Callable[[Array], Array]
 
+class Overlaps:
+    """For each number of `copies`, at points between these `edges`, whose cells must resolve the states."""
 
-def overlaps_along(states: States, edges: Array, copies: list[int]) -> Overlaps:
-    """For points between these `edges`, whose cells must resolve the states."""
-    table, overlap, width = _tabulated(states.factors(nodes(edges)), max(copies))
-    between = Interpolant(edges, np.moveaxis(table, 0, -1).reshape(*table.shape[1:], -1, ORDER))
+    def __init__(self, states: States, edges: Array, copies: list[int]) -> None:
+        self.edges, self.copies = edges, copies
+        table, self._overlap, self._width = _tabulated(states.factors(nodes(edges)), max(copies))
+        self._between = Interpolant(edges, np.moveaxis(table, 0, -1).reshape(*table.shape[1:], -1, ORDER))
 
-    def overlaps(pairs: Array) -> Array:
+    def __call__(self, pairs: Array) -> Array:
+        """(C, N), from pairs of points (2, N)."""
         parts = []
-        for part in pieces(pairs.shape[1], width, least=ORDER):
-            values = np.moveaxis(between(pairs[:, part].clip(edges[0], edges[-1])), (-2, -1), (0, 1))
-            parts.append([overlap(values, number) for number in copies])
+        for part in pieces(pairs.shape[1], self._width, least=ORDER):
+            values = np.moveaxis(self._between(pairs[:, part].clip(self.edges[0], self.edges[-1])), (-2, -1), (0, 1))
+            parts.append([self._overlap(values, number) for number in self.copies])
         return np.concatenate(parts, axis=1)
-
-    return overlaps
 
 
 def _tabulated(factors: Array, copies: int) -> tuple[Array, Callable[[Array, int], Array], int]:

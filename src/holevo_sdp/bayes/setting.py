@@ -97,8 +97,7 @@ def information_sampler(source: Any, spread: float) -> Sampler:
 
     def sample(x: Array) -> Array:
         if isinstance(source, Family):
-            points = points_along(source, x)
-            model = source.model(points, source.states(points), x.shape, negligible=1e-11 / spread)
+            model = source.model_at(points_along(source, x), x.shape, negligible=1e-11 / spread)
             values = fisher_information(model)[..., 0, 0]
         elif callable(source):
             values = _calls(source, "The information", x)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, squared_norm, tensor_power
+from holevo_sdp.arrays import Array, adjoint, flatten, normalised, squared_norm, tensor_power
 from holevo_sdp.bayes.mesh import TOLERANCE, Mesh
 from holevo_sdp.bayes.setting import Setting, points_along
 from holevo_sdp.errors import TooLargeError
@@ -47,8 +47,7 @@ class States:
             if raw.ndim == 2
             else (system.vectors() * np.sqrt(system.values)[:, None])[..., : system.rank]
         )
-        normalised: Array = a / np.sqrt(squared_norm(a.reshape(len(a), -1) + 0j))[:, None, None]
-        return normalised
+        return normalised(flatten(a) + 0j).reshape(a.shape)
 
     def fingerprints(self, x: Array) -> Array:
         """The means of a few fixed random projectors, which are as smooth as the state."""

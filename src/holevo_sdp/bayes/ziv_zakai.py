@@ -6,7 +6,7 @@ import numpy as np
 
 from holevo_sdp.arrays import Array, pieces
 from holevo_sdp.bayes.mesh import ORDER, TOLERANCE, WEIGHTS, Interpolant, Mesh, nodes, series_tail
-from holevo_sdp.bayes.overlaps import Overlaps, overlaps_along
+from holevo_sdp.bayes.overlaps import Overlaps
 from holevo_sdp.bayes.result import BayesBound, report
 from holevo_sdp.bayes.setting import Setting
 from holevo_sdp.bayes.states import States
@@ -40,15 +40,12 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     # Where distant states agree, many copies give a peak that can fall between the nodes. One copy shows a kink there.
     if max(copies) > _FEW and 1 not in copies:
         copies.append(1)
-    overlaps, count = overlaps_along(states, edges, copies), len(copies)
+    overlaps = Overlaps(states, edges, copies)
 
     def sample(shifts: Array) -> Array:
         """H for each number of copies, and then its errors."""
-        parts = [
-            _confusion(setting, overlaps, count, edges, shifts.ravel()[part])
-            for part in pieces(shifts.size, 64 * len(edges))
-        ]
-        return np.concatenate(parts, axis=1).reshape(2 * count, *shifts.shape)
+        parts = [_confusion(setting, overlaps, shifts.ravel()[part]) for part in pieces(shifts.size, 64 * len(edges))]
+        return np.concatenate(parts, axis=1).reshape(-1, *shifts.shape)
 
     def assess(mesh: Mesh) -> tuple[Array, bool]:
         heights, noise = np.split(mesh.values, 2)
@@ -64,18 +61,19 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     heights, noise = np.split(outer.values, 2)
     totals, errors = np.split(outer.integrals(outer.values * nodes(outer.edges)).sum(1) / 2, 2)
     errors += np.vecdot(_filled_from(outer, heights), noise.max(2)) / 2
-    filling, coarse = (_valleys(outer, count, points) for points in (_FILL_POINTS, _FILL_POINTS // 2))
+    filling, coarse = (_valleys(outer, heights, points) for points in (_FILL_POINTS, _FILL_POINTS // 2))
     totals += filling
     errors += abs(filling - coarse) + totals * (share + more + TOLERANCE)
     asked = slice(len(setting.copies))
     return report("Ziv-Zakai", setting.shape, (totals - errors)[asked], (totals + errors)[asked])
 
 
-def _confusion(setting: Setting, overlaps: Overlaps, count: int, edges: Array, shifts: Array) -> Array:
+def _confusion(setting: Setting, overlaps: Overlaps, shifts: Array) -> Array:
     """H (C, T) at these shifts, above its errors."""
     from scipy.optimize.elementwise import find_root
 
-    density, low, high = setting.prior.density, edges[0], edges[-1] - shifts
+    density, edges = setting.prior.density, overlaps.edges
+    low, high = edges[0], edges[-1] - shifts
 
     def difference(x: Any, shift: Any) -> Any:
         return density(x) - density(x + shift)
@@ -85,10 +83,10 @@ def _confusion(setting: Setting, overlaps: Overlaps, count: int, edges: Array, s
     cuts = np.column_stack([edges + 0 * shifts[:, None], edges - shifts[:, None], np.nan_to_num(crossing.x, nan=low)])
     cuts = np.sort(np.clip(cuts, low, high[:, None]))
     owners, first = np.nonzero(np.diff(cuts))
-    cells, sums = cuts[owners[:, None], first[:, None] + np.arange(2)], np.zeros((len(shifts), 2, count))
+    cells, sums = cuts[owners[:, None], first[:, None] + np.arange(2)], np.zeros((len(shifts), 2, len(overlaps.copies)))
     # The trace distance has kinks too, wherever an eigenvalue of the difference changes sign.
     for halvings in range(_HALVINGS, -1, -1):
-        results = _over_cells(setting, overlaps, count, cells, shifts[owners])
+        results = _over_cells(setting, overlaps, cells, shifts[owners])
         is_rough = (results[:, 1].max(1) > 10 * TOLERANCE) & (halvings > 0)
         np.add.at(sums, owners[~is_rough], results[~is_rough])
         if not is_rough.any():
@@ -99,13 +97,13 @@ def _confusion(setting: Setting, overlaps: Overlaps, count: int, edges: Array, s
     return sums.reshape(len(shifts), -1).T
 
 
-def _over_cells(setting: Setting, overlaps: Overlaps, count: int, cells: Array, shifts: Array) -> Array:
+def _over_cells(setting: Setting, overlaps: Overlaps, cells: Array, shifts: Array) -> Array:
     """The integrals and their errors (N, 2, C) over `cells` (N, 2), each with its own shift."""
     x = nodes(cells)[:, 0]
     pairs = np.array([x, x + shifts[:, None]])
     terms = setting.prior.density(pairs).min(0) * np.diff(cells) / 2
     matters = terms.max(1) * np.maximum(shifts / setting.prior.spread, 1) ** 2 > 1e-15
-    terms = np.tile(terms * matters[:, None], (count, 1, 1))
+    terms = np.tile(terms * matters[:, None], (len(overlaps.copies), 1, 1))
     if matters.any():
         terms[:, matters] *= overlaps(pairs[:, matters].reshape(2, -1)).reshape(len(terms), -1, ORDER)
     # The rule is exact for twice the degree whose coefficients are seen, so a smooth term's error is far smaller.
@@ -123,11 +121,11 @@ def _filled_from(mesh: Mesh, heights: Array) -> Array:
     return np.array(shares)
 
 
-def _valleys(mesh: Mesh, count: int, points: int) -> Array:
+def _valleys(mesh: Mesh, heights: Array, points: int) -> Array:
     """(C,): what filling the valleys of H adds to the bound."""
     t = np.linspace(mesh.edges[:-1], mesh.edges[1:], points, axis=1).ravel()
     added = []
-    for values in mesh.values[:count]:
-        heights = Interpolant(mesh.edges, values)(t)
-        added.append(np.trapezoid(t * (np.maximum.accumulate(heights[::-1])[::-1] - heights), t) / 2)
+    for values in heights:
+        dense = Interpolant(mesh.edges, values)(t)
+        added.append(np.trapezoid(t * (np.maximum.accumulate(dense[::-1])[::-1] - dense), t) / 2)
     return np.array(added)

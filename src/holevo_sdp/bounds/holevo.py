@@ -66,17 +66,23 @@ def _new_solution(question: Question, solver: SolverName, tol: float) -> tuple[s
     if solver == "auto" and not np.iscomplexobj(modes.entries):  # real observables commute on average
         return "closed form", lower, upper, matrix @ question.form.scores
 
-    scores = question.form.scores.view(modes.entries.dtype).astype(complex, copy=False)
-    optimal = np.zeros((*matrix.shape[:2], scores.shape[2]), complex)
+    optimal = np.zeros((*matrix.shape[:2], modes.entries.shape[2]), complex)
     if (posed := question.posed).any():
         points = slice(None) if posed.all() else posed
-        size = np.sqrt(scale[points, None, None])
-        bracket = _solve(Problem(scores[points], 1 - modes.mixedness[points], matrix[points] / size), solver, tol)
+        problem, size = holevo_problem(question, points)
+        bracket = _solve(problem, solver, tol)
         lower[points] *= bracket.lower
         upper[points] *= bracket.upper
         optimal[points] = bracket.observables * size
     optimal = real_view(optimal) if np.iscomplexobj(modes.entries) else optimal.real
     return "structured dual" if solver == "auto" else solver, lower, upper, optimal
+
+
+def holevo_problem(question: Question, points: Array | slice) -> tuple[Problem, Array]:
+    """The problem at some posed `points`, and the |G| (., 1, 1) that its target was divided by."""
+    modes, size = question.model.modes, np.sqrt(question.sld_cost[points, None, None])
+    scores = question.form.scores[points].view(modes.entries.dtype).astype(complex, copy=False)
+    return Problem(scores, 1 - modes.mixedness[points], question.matrix[points] / size), size
 
 
 def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, projectors, reciprocal
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, projectors
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.question import NEGLIGIBLE, Question
 from holevo_sdp.geometry.blocks import BlockForm
@@ -27,7 +27,7 @@ class Design(NamedTuple):
 def needs_spare_shots(question: Question) -> Array:
     """(B,): where the design alone is biased, because the rank changes or a wanted quantity has next to no weight."""
     wanted, sizes = question.target.whitened(question.form), np.linalg.svdvals(question.matrix)
-    independent = np.count_nonzero(np.linalg.svdvals(wanted * reciprocal(norm(wanted))[..., None]) > NEGLIGIBLE, axis=1)
+    independent = np.count_nonzero(np.linalg.svdvals(normalised(wanted)) > NEGLIGIBLE, axis=1)
     is_weightless: Array = np.count_nonzero(sizes > _SLIGHT * sizes[:, :1], axis=1) < independent
     return is_weightless | question.form.directions.singular.any((1, 2))
 

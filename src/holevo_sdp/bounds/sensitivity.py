@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, flatten, transformed
+from holevo_sdp.bounds.holevo import holevo_problem
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction
 from holevo_sdp.models.eigenpairs import pair_derivatives, pair_operators
 from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.solvers.holevo import structured as holevo
-from holevo_sdp.solvers.holevo.certificate import Problem, certify
+from holevo_sdp.solvers.holevo.certificate import certify
 from holevo_sdp.solvers.nagaoka_hayashi import structured as nagaoka_hayashi
 
 
@@ -72,14 +73,13 @@ def _sld(question: Question, system: Eigensystem) -> _Optimum:
 
 
 def _holevo(question: Question, system: Eigensystem) -> _Optimum:
-    modes, size = question.model.modes, question.sld_cost[0] ** 0.5
-    problem = Problem(question.form.scores.view(modes.entries.dtype) + 0j, 1 - modes.mixedness, question.matrix / size)
+    problem, size = holevo_problem(question, slice(None))
     bracket = holevo.solve(problem, 1e-10)
     amplitudes, twist = size * certify(problem, bracket.dual).primal.observables, bracket.dual.antisymmetric
     multipliers = problem.responses(amplitudes + twist @ problem.commute(amplitudes))
     observables = _in_eigenbasis(question, system, amplitudes[0])
     moment = (observables @ (observables - 1j * np.tensordot(twist[0], observables, 1))).sum(0)
-    return _Optimum(size**2 * bracket.lower[0], observables, moment, multipliers[0])
+    return _Optimum(size.item() ** 2 * bracket.lower[0], observables, moment, multipliers[0])
 
 
 def _nagaoka_hayashi(question: Question, system: Eigensystem) -> _Optimum:

@@ -108,8 +108,7 @@ def simulate(
         stages = [drawn(first, rough_shots, repeats)]
         estimates = maximise(family, origin, np.tile(true_values, (repeats, 1)), stages)
         if is_adaptive:
-            points = family.points(origin, estimates)
-            guesses = family.model(points, family.states(points), (repeats,))
+            guesses = family.model_at(family.points(origin, estimates), (repeats,))
             best = most_informative_bound(guesses, weight, interest=interest, tol=1e-3).measurement
             assert best is not None
             stages.append(drawn(Povm(best.effects), shots - rough_shots, repeats))

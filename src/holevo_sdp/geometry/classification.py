@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, real_view, reciprocal
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, real_view
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
 from holevo_sdp.geometry.target import make_target
@@ -104,8 +104,7 @@ def _wanted_scores(model: BaseModel, form: SpectralForm, interest: Interest) -> 
             f"The state{place(point, model.batch_shape)} does not determine {target.labels[row]}, so every bound on it "
             "is infinite. Fix a nuisance parameter, or want another."
         )
-    rows = target.whitened(form)
-    _, sizes, basis = np.linalg.svd(rows * reciprocal(norm(rows))[..., None], full_matrices=False)
+    _, sizes, basis = np.linalg.svd(normalised(target.whitened(form)), full_matrices=False)
     scores: Array = basis * (sizes > 1e-12)[..., None] @ form.scores
     return scores
 

@@ -72,6 +72,8 @@ class Audit:
         self._batch, self._names = batch, names
         self._state_epsilon, self._derivative_epsilon = state_epsilon, derivative_epsilon
         self._measured = atol if isinstance(atol, Noise) else None
+        # Whether tiny eigenvalues can magnify the derivatives' noise: where that was measured, or faint ones are kept.
+        self.has_faint_noise = self._measured is not None
         self._atol = None if isinstance(atol, Noise) else checked_atol(atol)
         limit = max(LARGEST_DEFECT, self._atol or 0)
         self._state_limit: Array | float = limit + 16 * state_epsilon
@@ -134,6 +136,7 @@ class Audit:
 
     def support(self, eigenvalues: Array, noise: Array, spared: Array | bool = False) -> Array:
         """Eigenvalues (B, n), with those up to the noise level set to zero unless they are `spared`."""
+        self.has_faint_noise |= bool(np.any(spared))
         kept: Array = np.where((eigenvalues > noise[:, None]) | spared, eigenvalues, 0)
         self.refuse(
             np.count_nonzero(kept, axis=1) == 0, noise, "lies wholly below the noise level, {:.1e}", "Lower atol."
@@ -153,10 +156,10 @@ class Audit:
         found: Array = (moves & is_real).any(1) & is_faint
         return found
 
-    def errors(self, rows: Array, norms: Array, noise: Array, *defects: Array) -> Array:
+    def errors(self, rows: Array, norms: Array, *defects: Array) -> Array:
         """The norm (B, p) of the noise in the derivatives, given as `rows`. They are no cleaner than the state."""
         rounding = max(DERIVATIVE_ROUNDING, 2 * self._derivative_epsilon)
-        errors = np.maximum(noise, rounding)[:, None] * norms
+        errors = np.maximum(self.level, rounding)[:, None] * norms
         if self._measured is not None:
             errors = np.maximum(errors, self._measured.derivatives * norms)
         defect = reduce(np.maximum, defects)

@@ -7,7 +7,7 @@ import numpy as np
 
 from holevo_sdp.arrays import Array, read_only, reported
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import Noise, Tolerance
+from holevo_sdp.models.audit import Audit
 from holevo_sdp.models.inputs import as_finite_real, per_point
 from holevo_sdp.models.modes import Modes, State
 from holevo_sdp.models.names import Names, parameter_indices, parameter_names
@@ -24,8 +24,8 @@ class BaseModel:
 
     _jacobian: Array | None = None
 
-    def _hold(self, state: State, names: tuple[str, ...], batch: tuple[int, ...], atol: Tolerance = None) -> Self:
-        if isinstance(atol, Noise):
+    def _hold(self, state: State, names: tuple[str, ...], batch: tuple[int, ...], audit: Audit | None = None) -> Self:
+        if audit and audit.has_faint_noise:
             state.modes.drop_faint_noise()
         self._state, self._names, self._batch = state, names, batch
         return self

@@ -23,11 +23,10 @@ class DensityMatrix:
         skew = norm(flatten(drho - self._drho))
         audit.derivative_defect(skew, norms, "is not Hermitian: it is off by {:.2e}", _HERMITIAN)
         traces = np.einsum("bjaa->bj", self._drho).real
-        errors = audit.errors(flatten(drho), norms, noise, skew, audit.derivative_trace(traces, norms, n))
+        errors = audit.errors(flatten(drho), norms, skew, audit.derivative_trace(traces, norms, n))
 
         rotated = transformed(self._drho, adjoint(self._basis))
         slopes = flatten(rotated)[..., :: n + 1]
-        spared = np.zeros(1, bool)
         if (eigenvalues[:, -1] <= noise).any():
             spared = self._resolved(eigenvalues, audit.faint_but_moving(eigenvalues, slopes, norms, errors))
             eigenvalues = audit.support(eigenvalues, noise, spared)
@@ -37,8 +36,6 @@ class DensityMatrix:
         self._least_rank, self._rank = int(ranks.min()), int(ranks.max())
         kernel = self._kernel(eigenvalues, rotated, noise, norms, errors, audit)
         self.modes = pair_modes(eigenvalues, rotated[:, :, : self._rank], errors, kernel)
-        if spared.any():
-            self.modes.drop_faint_noise()
 
     def matrices(self) -> tuple[Array, Array]:
         return self._rho, self._drho

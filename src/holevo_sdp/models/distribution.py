@@ -32,7 +32,7 @@ class Distribution:
         noise = audit.noise(largest, 1, excess * largest, negative)
 
         traces = dp.sum(2)
-        errors = audit.errors(dp, norms, noise, audit.derivative_trace(traces, norms, p.shape[1]))
+        errors = audit.errors(dp, norms, audit.derivative_trace(traces, norms, p.shape[1]))
         faint, spared = np.flatnonzero((p <= noise[:, None]).any(0)), np.zeros(p.shape, bool)
         spared[:, faint] = audit.faint_but_moving(p[:, faint], dp[..., faint], norms, errors)
         support = audit.support(p, noise, spared)
@@ -40,8 +40,6 @@ class Distribution:
         modes = Modes(
             entries, np.sqrt(reciprocal(support)), np.ones_like(p), errors, audit.kernel(blocks, norms, errors)
         )
-        if spared.any():
-            modes.drop_faint_noise()
         return cls(p, dp, modes, empty)
 
     @classmethod

@@ -38,7 +38,7 @@ class Factor:
         rows[..., :rank] += adjoint(rows[..., :rank]).copy()
         self._eigenvalues = np.zeros(a.shape[:2])
         self._eigenvalues[:, :rank] = roots**2
-        errors = audit.errors(flatten(self._jet)[:, 1:], norms, noise, drift)
+        errors = audit.errors(flatten(self._jet)[:, 1:], norms, drift)
         self.modes = pair_modes(self._eigenvalues, rows, errors, Kernel.absent(errors))
 
     def matrices(self) -> tuple[Array, Array]:

@@ -57,7 +57,7 @@ class GaussianModel(BaseModel):
         names = parameter_names(names, slopes.values.shape[-3], keys)
         audit = Audit(shape[:-2], names, atol, epsilon, slopes.epsilon)
         flat = as_real(values, "cov").reshape(-1, *shape[-2:]), slopes.values.reshape(-1, *slopes.values.shape[-3:])
-        self._hold(Moments(*flat, commutators, audit), names, shape[:-2], atol)
+        self._hold(Moments(*flat, commutators, audit), names, shape[:-2], audit)
 
     @property
     def cov(self) -> Array:
@@ -93,7 +93,7 @@ class Moments:
         slope_skew = norm(flatten(slopes - self._slopes))
         audit.derivative_defect(slope_skew, norms, "is not symmetric: it is off by {:.2e}", remedy)
 
-        impurities, vectors, noise = _normal_modes(self._cov, commutators, skew, audit)
+        impurities, vectors = _normal_modes(self._cov, commutators, skew, audit)
         rows = adjoint(vectors)[:, None] @ self._slopes
         first, second = np.triu_indices(self.dimension // 2)
         squeezing = (rows[..., :-1] @ vectors.conj()[:, None])[..., first, second]
@@ -108,7 +108,7 @@ class Moments:
 
         # Mixing two pure modes is no change of the state. Heating them changes its rank.
         sizes = norm(entries)
-        errors = audit.errors(flatten(slopes), sizes, noise, slope_skew * reciprocal(norms) * sizes)
+        errors = audit.errors(flatten(slopes), sizes, slope_skew * reciprocal(norms) * sizes)
         blocks = mixing * (minus == 0)[:, None]
         entries[..., -len(first) :] -= blocks
         self.modes = Modes(
@@ -165,8 +165,8 @@ def _relative_skew(cov: Array) -> Array:
     return skew
 
 
-def _normal_modes(cov: Array, commutators: Array, skew: Array, audit: Audit) -> tuple[Array, Array, Array]:
-    """Ascending 1 - tau (B, m); vectors (B, 2m, m) that whiten cov and diagonalise the commutators; the noise."""
+def _normal_modes(cov: Array, commutators: Array, skew: Array, audit: Audit) -> tuple[Array, Array]:
+    """Ascending 1 - tau (B, m), and vectors (B, 2m, m) that whiten cov and diagonalise the commutators."""
     scales = reciprocal(np.sqrt(np.abs(cov.diagonal(axis1=1, axis2=2))))
     variances, axes = np.linalg.eigh(cov * scales[:, None] * scales[..., None])
     audit.refuse(
@@ -187,4 +187,4 @@ def _normal_modes(cov: Array, commutators: Array, skew: Array, audit: Audit) -> 
         "Check hbar and ordering: the vacuum's covariance is hbar/2.",
     )
     noise = audit.noise(2 * condition, cov.shape[-1], skew, excess)
-    return np.where(impurities > noise[:, None], impurities, 0), whitening @ vectors[..., :modes], noise
+    return np.where(impurities > noise[:, None], impurities, 0), whitening @ vectors[..., :modes]

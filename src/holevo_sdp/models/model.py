@@ -98,7 +98,7 @@ class Model(BaseModel):
         audit = Audit(batch, names, atol, state.epsilon, slopes.epsilon)
         held = form(state.values.reshape(-1, *point), slopes.values.reshape(-1, count, *point), audit)
         self._noise = audit.level
-        return self._hold(held, names, batch, atol)
+        return self._hold(held, names, batch, audit)
 
     @property
     def dimension(self) -> int:

@@ -102,8 +102,7 @@ class Job:
         def bound_at(some: Array) -> Bound:
             if len(some) == len(indices):
                 return BOUNDS[name](question, self.solver)
-            chosen = [points[index] for index in some.tolist()]
-            model = self.family.model(chosen, self.family.states(chosen), some.shape)
+            model = self.family.model_at([points[index] for index in some.tolist()], some.shape)
             return BOUNDS[name](Question.pose(model, self.weight, self.interest, None), self.solver)
 
         return isolated(bound_at, indices, failures)

@@ -93,7 +93,7 @@ class Family:
         except ValueError:
             raise ModelError(f"The parameters' shapes {[part.shape for part in columns]} do not broadcast.") from None
         points = self.points(point, np.column_stack([column.ravel() for column in columns]))
-        return self.model(points, self.states(points), columns[0].shape)
+        return self.model_at(points, columns[0].shape)
 
     def point(self, /, *values: Any, **named: Any) -> Point:
         """Internal: every argument of the function by name."""
@@ -139,6 +139,10 @@ class Family:
         values, quiet = states[0] if len(states) == 1 else states, np.full((len(states), 1), self._atol or 0.0)
         noise = Noise(quiet[:, 0], quiet) if self.derivative is None else self._atol
         return self._output.model(values, np.zeros(values.shape), states.ndim - 1, None, noise)
+
+    def model_at(self, points: list[Point], batch: tuple[int, ...], negligible: float = 0) -> BaseModel:
+        """Internal: `model`, for points whose states are not yet known."""
+        return self.model(points, self.states(points), batch, negligible)
 
     def model(self, points: list[Point], states: Array, batch: tuple[int, ...], negligible: float = 0) -> BaseModel:
         """Internal: the model of `states` at these points of a flattened `batch`. Slopes to `negligible` are zero."""

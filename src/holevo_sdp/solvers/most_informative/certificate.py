@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, pieces, real_view, squared_norm
-from holevo_sdp.solvers.most_informative.povm import Levels, are_new, normalised
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, pieces, real_view, squared_norm
+from holevo_sdp.solvers.most_informative.povm import Levels, are_new
 
 _FIRST_REACH = 0.75
 

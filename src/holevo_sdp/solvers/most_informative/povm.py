@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, projectors, real_view, squared_norm
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, projectors, real_view, squared_norm
 from holevo_sdp.solvers.blocks import Problem
 
 # Outcomes are priced as if the kernel had this weight, so that no estimate magnifies the rounding of rho.
@@ -121,8 +121,3 @@ def merged(bras: Array, populations: Array) -> Array:
     leaders, groups = np.unique((np.abs(products) ** 2 > 1 - 1e-4).argmax(0), return_inverse=True)
     members = (groups == np.arange(len(leaders))[:, None]) * sizes
     return isometry((members * products[leaders]) @ normalised(bras[order]) / np.sqrt(members.sum(1, keepdims=True)))
-
-
-def normalised(rows: Array) -> Array:
-    scaled: Array = rows / (norm(rows)[:, None] + 1e-150)
-    return scaled
