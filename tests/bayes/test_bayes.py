@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -329,3 +330,13 @@ def test_ziv_zakai_finds_a_revival_however_narrow(copies):
     ]
     bound = bayes.ziv_zakai_bound(PHASE, (0, 3 * np.pi), copies=copies)
     assert bound.lower <= (sum(flanks) + (4 * np.pi**2 - start**2) / 6) / 2 <= bound.upper < bound.lower * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("bound", [bayes.personick_bound, bayes.ziv_zakai_bound, partial(bayes.mmse, povm=PLUS_MINUS)])
+@pytest.mark.parametrize("kind", [np.complex64, np.float32])
+def test_kets_in_single_precision(bound, kind):
+    def ket(x):
+        return np.array([np.cos(x / 2), np.sin(x / 2)])
+
+    exact = bound(hs.Family(ket), prior=(0, 3)).value
+    assert bound(hs.Family(lambda x: ket(x).astype(kind)), prior=(0, 3)).value == approx(exact, rel=1e-6)

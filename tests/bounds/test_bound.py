@@ -5,6 +5,7 @@ import pytest
 from pytest import approx
 
 import holevo_sdp as hs
+from holevo_sdp.bounds.question import Question
 from holevo_sdp.solvers.holevo import structured
 from tests import states
 
@@ -96,3 +97,9 @@ def test_jobs_beyond_the_solvers_are_refused():
         hs.holevo_bound(hs.Model(*states.wishart(rng, 8, 50)), solver="clarabel")
     with pytest.raises(hs.TooLargeError, match="sld_bound"):
         hs.holevo_bound(hs.Model(*states.wishart(rng, 18, 300)))
+
+
+def test_ends_that_cross_are_not_passed_off_as_a_closed_bracket():
+    question = Question.pose(hs.examples.bloch_qubit.at(), None, None, None)
+    with pytest.raises(ArithmeticError, match="lower end above"):
+        question.answer("Faulty", "none", np.array([1 + 1e-8]), np.array([1.0]))

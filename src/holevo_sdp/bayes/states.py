@@ -47,7 +47,7 @@ class States:
             if raw.ndim == 2
             else (system.vectors() * np.sqrt(system.values)[:, None])[..., : system.rank]
         )
-        return normalised(flatten(a) + 0j).reshape(a.shape)
+        return normalised(flatten(a).astype(complex)).reshape(a.shape)
 
     def fingerprints(self, x: Array) -> Array:
         """The means of a few fixed random projectors, which are as smooth as the state."""
