@@ -7,7 +7,7 @@ import numpy as np
 import holevo_sdp as hs
 from benchmarks import holevo
 from benchmarks.measure import peak_bytes, show, timed, total, versus
-from holevo_sdp.experiments.probe import log_bound
+from holevo_sdp.design.probe import log_bound
 from tests import states
 
 X, Y, _ = states.PAULI

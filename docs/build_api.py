@@ -4,9 +4,9 @@ import inspect
 from pathlib import Path
 
 import holevo_sdp as hs
-from holevo_sdp.experiments.probe import ProbeResult
-from holevo_sdp.experiments.simulate import Simulation
+from holevo_sdp.design.probe import ProbeResult
 from holevo_sdp.geometry.classification import Classification
+from holevo_sdp.inference.simulate import Simulation
 
 PAGE = Path(__file__).with_name("api.md")
 

@@ -11,8 +11,8 @@ from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.sensitivity import OPTIMA, sensitivity
+from holevo_sdp.channels.channel import Channel
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.channels.channel import Channel
 from holevo_sdp.models.inputs import as_count
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.progress import tracked

@@ -6,9 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, flatten, norm, reciprocal, transformed
-from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import DERIVATIVE_ROUNDING, LARGEST_DEFECT, Noise
-from holevo_sdp.models.channels.operators import (
+from holevo_sdp.channels.operators import (
     as_hermitian,
     as_operator,
     beside_identity,
@@ -18,7 +16,9 @@ from holevo_sdp.models.channels.operators import (
     largest,
     listed,
 )
-from holevo_sdp.models.channels.processes import ChannelOutput, Kraus, Lindblad, Unitary
+from holevo_sdp.channels.processes import ChannelOutput, Kraus, Lindblad, Unitary
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.audit import DERIVATIVE_ROUNDING, LARGEST_DEFECT, Noise
 from holevo_sdp.models.inputs import as_count, as_finite_real, as_vector, require_dimension, require_size, shape_of
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Names, parameter_names

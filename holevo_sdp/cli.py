@@ -13,9 +13,9 @@ from holevo_sdp.bounds.catalogue import BOUNDS
 from holevo_sdp.bounds.compare import compare
 from holevo_sdp.bounds.settings import SolverName
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
+from holevo_sdp.files import read_model
 from holevo_sdp.models.base import BaseModel
 from holevo_sdp.models.families.family import Family
-from holevo_sdp.models.files import read_model
 from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import parameter_indices
 

@@ -10,8 +10,8 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import EPS, Array, adjoint, hermitian_part
-from holevo_sdp.models.channels.evolution import evolve
-from holevo_sdp.models.channels.operators import Operator, dagger, dense, largest, nonzeros, stored
+from holevo_sdp.channels.evolution import evolve
+from holevo_sdp.channels.operators import Operator, dagger, dense, largest, nonzeros, stored
 from holevo_sdp.models.inputs import require_size
 
 # A sparse Hamiltonian up to this dimension is diagonalised, like a dense one: then no time is too long.

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 import holevo_sdp as hs
-from holevo_sdp.experiments.probe import log_bound
+from holevo_sdp.design.probe import log_bound
 from tests import states
 
 X, Y, Z = states.PAULI

@@ -4,8 +4,8 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array
+from holevo_sdp.channels.channel import Channel
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.channels.channel import Channel
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import require_dimension, require_size
 

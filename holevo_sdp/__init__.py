@@ -11,14 +11,14 @@ from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
+from holevo_sdp.channels.channel import Channel
+from holevo_sdp.design.probe import optimize_probe
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
-from holevo_sdp.experiments.probe import optimize_probe
-from holevo_sdp.experiments.simulate import simulate
 from holevo_sdp.geometry.classification import classify
 from holevo_sdp.geometry.fisher import fisher_information
 from holevo_sdp.geometry.orthogonal import orthogonal_curve, orthogonalize
 from holevo_sdp.geometry.scores import scores
-from holevo_sdp.models.channels.channel import Channel
+from holevo_sdp.inference.simulate import simulate
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.gaussian import GaussianModel
 from holevo_sdp.models.model import Model

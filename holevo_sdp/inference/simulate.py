@@ -11,8 +11,8 @@ from holevo_sdp.bounds.cramer_rao import sld_bound
 from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.errors import ModelError
-from holevo_sdp.experiments.likelihood import Data, maximise, statistics
 from holevo_sdp.geometry.target import make_target
+from holevo_sdp.inference.likelihood import Data, maximise, statistics
 from holevo_sdp.models.families.family import Family, require_family
 from holevo_sdp.models.inputs import as_between, as_count, require_size
 from holevo_sdp.models.model import require_matrices
