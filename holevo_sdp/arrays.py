@@ -27,7 +27,7 @@ def real_view(rows: Array) -> Array:
 
 def flatten(matrices: Array) -> Array:
     """Each matrix as one row."""
-    return matrices.reshape(*matrices.shape[:-2], -1)
+    return matrices.reshape(*matrices.shape[:-2], matrices.shape[-2] * matrices.shape[-1])
 
 
 def squared_norm(rows: Array) -> Array:
@@ -100,6 +100,11 @@ def read_only(array: Array) -> Array:
 def reported(values: Array, batch: tuple[int, ...]) -> Any:
     """Values (B,) as a result holds them: a plain scalar, or a read-only array for a batch."""
     return read_only(values.reshape(batch)) if batch else values.item()
+
+
+def shaped(values: Array, batch: tuple[int, ...]) -> Array:
+    """An array over the flattened `batch`, with the batch's axes restored."""
+    return values.reshape(batch + values.shape[1:])
 
 
 def pieces(length: int, width: int, least: int = 1) -> Iterator[slice]:

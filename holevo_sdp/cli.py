@@ -14,8 +14,8 @@ from holevo_sdp.bounds.compare import compare
 from holevo_sdp.bounds.settings import SolverName
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
 from holevo_sdp.files import read_model
-from holevo_sdp.models.base import BaseModel
-from holevo_sdp.models.families.family import Family
+from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.families.family import Family, source_of
 from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import parameter_indices
 
@@ -50,7 +50,7 @@ def main() -> None:
 def list_examples() -> None:
     """List the built-in examples, with their parameters and settings."""
     for name, family in sorted(_EXAMPLES.items()):
-        point = family.point()
+        point = source_of(family).arguments.point()
         groups = [" ".join(f"{key}={point[key]}" for key in keys) for keys in (family.parameters, family.settings)]
         click.echo(f"{name:<22}{'; '.join(filter(None, groups))}")
 
@@ -102,7 +102,7 @@ def bounds(
         click.echo(f"{', '.join(rows_with_it.index)}: {note}")
 
 
-def _model(source: str, settings: tuple[str, ...], file_options: dict[str, Any]) -> BaseModel:
+def _model(source: str, settings: tuple[str, ...], file_options: dict[str, Any]) -> AnyModel:
     if source not in _EXAMPLES:
         if not Path(source).is_file():
             raise ModelError(f"There is no file {source!r}, and the examples are {', '.join(sorted(_EXAMPLES))}.")
@@ -112,9 +112,11 @@ def _model(source: str, settings: tuple[str, ...], file_options: dict[str, Any])
     if file_options:
         raise ModelError(f"--{next(iter(file_options))} is for files, but {source} is a built-in example.")
     pairs = [setting.partition("=") for setting in settings]
-    point = _EXAMPLES[source].point(**{name: _number(value, f"--set {name}") for name, _, value in pairs})
+    point = source_of(_EXAMPLES[source]).arguments.point(
+        **{name: _number(value, f"--set {name}") for name, _, value in pairs}
+    )
     try:
-        model: BaseModel = _EXAMPLES[source].at(**point)
+        model: AnyModel = _EXAMPLES[source].at(**point)
     except ArithmeticError as error:
         raise ModelError(f"{source} is not defined at {point}: {error}") from error
     return model

@@ -10,7 +10,7 @@ from holevo_sdp.bounds.bound import WIDEST_GAP
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.models.base import AnyModel, state_of
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest, parameter_indices
 
@@ -70,13 +70,14 @@ def heatmap(
 
 
 def tradeoff(
-    model: BaseModel, bounds: str | Iterable[str] | None = None, *, interest: Interest = None, ax: "Axes | None" = None
+    model: AnyModel, bounds: str | Iterable[str] | None = None, *, interest: Interest = None, ax: "Axes | None" = None
 ) -> "Axes":
     """The least variance of one of two wanted parameters, against that of the other. Each bound forbids all below it.
 
     The default `bounds` are SLD, Holevo and, for a state of finite dimension, Nagaoka-Hayashi.
     """
-    wanted = parameter_indices(require_model(model).names, interest)
+    state_of(model)
+    wanted = parameter_indices(model.names, interest)
     if len(wanted) != 2 or model.batch_shape:
         raise ModelError("A trade-off needs a model at one point, and two parameters of interest.")
     usual = ["sld", "holevo", "nagaoka_hayashi"] if isinstance(model, Model) else ["sld", "holevo"]

@@ -7,7 +7,7 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.stress import bayes, local
+from benchmarks.stress import bayes, local, true_models
 
 CHECKS = [
     local.holevo,
@@ -15,6 +15,7 @@ CHECKS = [
     local.nagaoka_hayashi,
     local.most_informative,
     local.most_informative_hard,
+    true_models.model_error,
 ]
 KINDS = {check.__name__: check for check in (*CHECKS, bayes.over_a_prior, bayes.ziv_zakai)}
 
@@ -40,7 +41,9 @@ def main(kind, count, first):
         if found:
             print(f"seed {seed}: {'; '.join(found)}")
     print(f"{count} models, {sum(map(bool, faults))} faulty.")
-    print(f"Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}.")
+    print(
+        f"Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}; {np.mean(np.less(gaps, 1e-8)):.0%} under 1e-8."
+    )
     raise SystemExit(any(faults))
 
 

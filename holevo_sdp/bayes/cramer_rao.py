@@ -7,10 +7,10 @@ import numpy as np
 
 from holevo_sdp.arrays import Array, reciprocal
 from holevo_sdp.bayes.mesh import Mesh, nodes
-from holevo_sdp.bayes.result import BayesBound, report
-from holevo_sdp.bayes.setting import Setting, Target, Values, information_sampler
+from holevo_sdp.bayes.result import BayesBound, bayes_bound
+from holevo_sdp.bayes.setting import Setting, Target, Values, with_information
+from holevo_sdp.bounds.report import Ends
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.families.family import Family
 
 # The averaged bound is infinite if the information is zero on this much of the prior.
 _BLIND_MASS = 1e-9
@@ -26,6 +26,7 @@ class _Integrals(NamedTuple):
     errors: Array
     sizes: Array
     diverges: Array
+    mesh: Mesh
 
 
 def averaged_cramer_rao(source: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
@@ -36,7 +37,8 @@ def averaged_cramer_rao(source: Any, prior: Any, *, copies: Any = 1, target: Tar
     setting = Setting(prior, copies, target)
 
     def integrands(mesh: Mesh, values: Values) -> tuple[Array, Array]:
-        p, f, (information,) = values
+        p, f, (given, least, most) = values
+        information = np.where(least > 0, given, most)
         prices, demands = p * reciprocal(information), mesh.slopes(f) ** 2
         terms = np.array([prices * demands, p * ((information == 0) & (demands > 0))])
         errors = np.array([mesh.roughness(terms[0]) + _steps(mesh, f) * prices.max(1), np.zeros(len(p))])
@@ -46,14 +48,19 @@ def averaged_cramer_rao(source: Any, prior: Any, *, copies: Any = 1, target: Tar
             errors[0] += (terms[0] * (p < 1e3 * terms[1].max())).mean(1)
         return terms, errors
 
-    (total, blind_mass), (error, _), _, (diverges, _) = _integrate(setting, source, integrands)
+    (total, blind_mass), (error, _), _, (diverges, _), mesh = _integrate(setting, source, integrands)
+    p, f, (given, least, most) = setting.values(mesh)
+    demands, is_doubtful = p * mesh.slopes(f) ** 2, (least == 0) & (most > 0)
+    fall = mesh.integrals(demands * ~is_doubtful * (reciprocal(given) - reciprocal(most))).sum()
+    rise = mesh.integrals(demands * ~is_doubtful * (reciprocal(least) - reciprocal(given))).sum()
     note = "This is no bound on biased estimators."
-    if diverges or blind_mass > _BLIND_MASS:
-        total, error, note = np.inf, 0, f"{note} It diverges, in a tail or where the information vanishes."
-        if isinstance(source, Family) and not diverges:
-            note += " A family's information also vanishes where it is lost in rounding; a function's does not."
-    lower, upper = np.outer([total - error, total + error], 1 / setting.copies)
-    return report("Averaged Cramer-Rao", setting.shape, lower, upper, note=note)
+    if mesh.integrals(p * (is_doubtful & (demands > 0))).sum() > _BLIND_MASS:
+        rise = np.inf
+    elif diverges or blind_mass > _BLIND_MASS:
+        total, error, fall, note = np.inf, 0, 0, f"{note} It diverges, in a tail or where the information vanishes."
+    ends = Ends(*np.outer([total - error, total + error], 1 / setting.copies))
+    widened = Ends(ends.lower - fall / setting.copies, ends.upper + rise / setting.copies)
+    return bayes_bound("Averaged Cramer-Rao", setting.shape, ends, widened, note=note)
 
 
 def van_trees_bound(source: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
@@ -72,25 +79,29 @@ def van_trees_bound(source: Any, prior: Any, *, copies: Any = 1, target: Target 
         )
 
     def integrands(mesh: Mesh, values: Values) -> tuple[Array, Array]:
-        p, f, (information,) = values
+        p, f, (information, _, _) = values
         slopes = mesh.slopes(p)
         terms = np.array([slopes * f, p * information, slopes**2 / p])  # the first is -p f', by parts
         errors = mesh.roughness(terms)
         errors[2] += _steps(mesh, p) / p.max(1)
         return terms, errors
 
-    totals, errors, sizes, diverges = _integrate(setting, source, integrands)
+    totals, errors, sizes, diverges, mesh = _integrate(setting, source, integrands)
     if diverges[1:].any() or abs(totals[0]) + errors[0] <= 1e-9 * sizes[0]:
         nothing, why = np.zeros(len(setting.copies)), "The target's mean slope is zero."
         note = (
             "The prior's information, or the mean of the Fisher information, diverges." if diverges[1:].any() else why
         )
-        return report("Van Trees", setting.shape, nothing, nothing, note=note)
-    lower, upper = (
-        max(abs(totals[0]) + sign * errors[0], 0) ** 2 / np.polyval(totals[1:] - sign * errors[1:], setting.copies)
-        for sign in (-1, 1)
+        return bayes_bound("Van Trees", setting.shape, Ends(nothing, nothing), Ends(nothing, nothing), note=note)
+    p, _, (given, least, most) = setting.values(mesh)
+
+    def end(sign: int, information: Array) -> Array:
+        denominators = totals[1:] - sign * errors[1:] + [mesh.integrals(p * (information - given)).sum(), 0]
+        return max(abs(totals[0]) + sign * errors[0], 0) ** 2 / np.polyval(denominators, setting.copies)
+
+    return bayes_bound(
+        "Van Trees", setting.shape, Ends(end(-1, given), end(1, given)), Ends(end(-1, most), end(1, least))
     )
-    return report("Van Trees", setting.shape, lower, upper)
 
 
 def _steps(mesh: Mesh, values: Array) -> Array:
@@ -108,7 +119,7 @@ def _integrate(setting: Setting, source: Any, integrands: Callable[[Mesh, Values
         return reciprocal(mesh.integrals(np.abs(terms)).sum(1)) @ roughness * widths, True
 
     prior = setting.prior
-    mesh, _ = setting.mesh(information_sampler(source, prior.spread)).refined(assess)
+    mesh, _ = with_information(setting, source).refined(assess)
     terms, roughness = integrands(mesh, values := setting.values(mesh))
     cells = mesh.integrals(np.abs(terms))
     sizes = cells.sum(1)
@@ -123,7 +134,7 @@ def _integrate(setting: Setting, source: Any, integrands: Callable[[Mesh, Values
         for term, parts in zip(terms, np.abs(terms * mesh.weights).reshape(len(terms), -1), strict=True)
     ]
     is_open, is_lost = errors > 1e-3 * sizes, errors > 100 * sizes
-    return _Integrals(mesh.integrals(terms).sum(1), errors, sizes, (is_open & keeps_growing) | is_lost)
+    return _Integrals(mesh.integrals(terms).sum(1), errors, sizes, (is_open & keeps_growing) | is_lost, mesh)
 
 
 def _keeps_growing(parts: Array, distances: Array) -> bool:

@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, flatten, pieces, reciprocal, squared_norm
+from holevo_sdp.arrays import Array, pieces, reciprocal
 from holevo_sdp.bayes.counts import number_of_patterns, pattern_chances, patterns
 from holevo_sdp.bayes.mesh import MAX_CELLS, Interpolant, Mesh
-from holevo_sdp.bayes.result import BayesBound, report
+from holevo_sdp.bayes.path import Path
+from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
 from holevo_sdp.bayes.setting import Setting, Target
-from holevo_sdp.bayes.states import States, converged
+from holevo_sdp.bayes.states import converged, state_errors
 from holevo_sdp.errors import ModelError, TooLargeError
+from holevo_sdp.models.born import probabilities
 from holevo_sdp.models.inputs import as_finite_real
+from holevo_sdp.models.model import as_one_copy, is_classical
+from holevo_sdp.models.povm import Povm
 
 # The most patterns of counts, over all the numbers of copies, and the most counts in one table of them.
 MAX_PATTERNS, _MAX_COUNTS = 500_000, 2**25
@@ -57,12 +61,13 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
     Raises:
         TooLargeError: if the outcomes' counts can form over 500,000 patterns.
     """
-    setting, states = Setting(prior, copies, target), States(family)
-    first = states.model(np.array([setting.prior.centre]))
-    if povm is None and first.state.eigensystem() is not None:
+    setting = Setting(prior, copies, target)
+    path = Path(family, setting.prior.centre)
+    first = path.states(np.array([setting.prior.centre]))
+    if povm is None and not is_classical(first):
         raise ModelError("povm is None, but a quantum state needs a measurement. personick_bound finds the best one.")
-    bras = None if povm is None else first.read_povm(povm).kets()[0].conj()
-    outcomes, numbers = first.dimension if bras is None else len(bras), [int(n) for n in setting.copies]
+    effects = None if povm is None else Povm.read(povm, first.dimension)
+    outcomes, numbers = first.dimension if effects is None else effects.traces.size, [int(n) for n in setting.copies]
     most = min(MAX_PATTERNS, _MAX_COUNTS // outcomes)
     if sum(number_of_patterns(min(number, most), outcomes) for number in numbers) > most:
         raise TooLargeError(
@@ -71,9 +76,7 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
         )
 
     def chances(x: Array) -> Array:
-        if bras is None:
-            return states.probabilities(x).T.reshape(outcomes, *x.shape)
-        return squared_norm(flatten(bras @ states.factors(x)[:, None])).T.reshape(outcomes, *x.shape)
+        return probabilities(as_one_copy(path.states(x)), effects)[0].T.reshape(outcomes, *x.shape)
 
     def evaluate(mesh: Mesh) -> tuple[Array, dict[str, Any]]:
         density, f, channels = setting.values(mesh)
@@ -85,7 +88,10 @@ def mmse(family: Any, povm: Any, prior: Any, *, copies: Any = 1, target: Target 
         bias = Interpolant(mesh.edges, np.reshape(biases, setting.shape + f.shape))
         return np.array(totals), {"estimator": posterior, "bias": bias}
 
-    mesh, share = setting.resolved(chances)
+    mesh, share = setting.scanned(path.signatures).resolved(chances)
     _, values, change, functions = converged(setting, mesh, evaluate, MAX_CELLS)
     error = change + values * (share + 1e-15 * setting.copies * np.log(setting.copies))
-    return report("MMSE", setting.shape, values - error, values + error, **functions)
+    density, f, _ = setting.values(mesh)
+    variance = float(mesh.integrals(density * f**2).sum())
+    widened = around(values, error + state_errors(path, setting, values, variance))
+    return bayes_bound("MMSE", setting.shape, around(values, error), widened, variance=variance, **functions)

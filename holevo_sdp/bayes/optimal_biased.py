@@ -15,8 +15,9 @@ from numpy.polynomial import legendre
 
 from holevo_sdp.arrays import Array, pieces, reciprocal
 from holevo_sdp.bayes.mesh import NODES, ORDER, Interpolant, Mesh
-from holevo_sdp.bayes.result import BayesBound, report
-from holevo_sdp.bayes.setting import Setting, Target, Values, information_sampler, relative
+from holevo_sdp.bayes.result import BayesBound, bayes_bound
+from holevo_sdp.bayes.setting import Setting, Target, Values, relative, with_information
+from holevo_sdp.bounds.report import Ends
 
 # The trial polynomials have half the degree that the nodes could hold, so that their cost is integrated exactly.
 _BASIS = legendre.legvander(NODES, ORDER // 2).T
@@ -31,6 +32,8 @@ class _Trial(NamedTuple):
     gaps: Array
     doubts: Array
     bias: Array
+    falls: Array
+    rises: Array
 
 
 def optimal_biased_bound(source: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
@@ -55,20 +58,24 @@ def optimal_biased_bound(source: Any, prior: Any, *, copies: Any = 1, target: Ta
         return _Trial(*map(np.concatenate, zip(*solved, strict=True)))
 
     def assess(mesh: Mesh) -> tuple[Array, Array]:
-        costs, gaps, doubts, _ = trial(mesh)
+        costs, gaps, doubts, *_ = trial(mesh)
         gaps, doubts = ((part * reciprocal(costs.sum(1))[:, None]).max(0) for part in (gaps, doubts))
         return gaps + doubts, doubts > 1e-13
 
-    mesh, _ = setting.mesh(information_sampler(source, setting.prior.spread)).refined(assess)
-    costs, gaps, doubts, bias = trial(mesh)
+    mesh, _ = with_information(setting, source).refined(assess)
+    costs, gaps, doubts, bias, falls, rises = trial(mesh)
     upper, excess = costs.sum(1), abs(mesh.integrals(setting.values(mesh).density).sum() - 1)
     doubt = doubts.sum(1) + setting.prior.beyond(costs) + upper * excess
     function = Interpolant(mesh.edges, bias.reshape(setting.shape + bias.shape[1:]))
-    return report("Optimal biased", setting.shape, upper - gaps.sum(1) - doubt, upper + doubt, _METHOD, bias=function)
+    density, f, _ = setting.values(mesh)
+    variance = float(mesh.integrals(density * f**2).sum())
+    ends = Ends(upper - gaps.sum(1) - doubt, upper + doubt)
+    widened = Ends(ends.lower - falls, np.minimum(ends.upper + rises, np.maximum(variance, ends.upper)))
+    return bayes_bound("Optimal biased", setting.shape, ends, widened, variance=variance, method=_METHOD, bias=function)
 
 
 def _solve(mesh: Mesh, values: Values, copies: Array, spread: float) -> _Trial:
-    p, f, (single,) = values
+    p, f, (single, least, most) = values
     J = copies[:, None, None] * np.maximum(single, 1e-40 / spread**2)
     zero, same = np.zeros_like(J), np.broadcast_to(p, J.shape)
     # The primal and the dual are the same kind of problem, and are solved side by side.
@@ -84,7 +91,11 @@ def _solve(mesh: Mesh, values: Values, copies: Array, spread: float) -> _Trial:
     # What the cost would gain or lose, to first order, if p, J or f were off by their roughness.
     doubts = (variance + square) * relative(mesh.roughness(p), p) + variance * relative(mesh.roughness(single), single)
     doubts += 2 * mesh.roughness(f) * mesh.integrals(p * np.abs(bias))
-    return _Trial(variance + square, gaps, doubts, bias)
+    # The dual loses (z^2/p) dJ if J is larger, and the primal gains p (J v)^2 d(1/J) if it is smaller.
+    larger, smaller = copies[:, None, None] * np.abs([most - single, single - least])[:, None]
+    falls = mesh.integrals(z**2 / p * larger).sum(1)
+    rises = mesh.integrals(p * v**2 * smaller * J / np.maximum(J - smaller, J / 1e3)).sum(1)
+    return _Trial(variance + square, gaps, doubts, bias, falls, rises)
 
 
 def _least_squares(mesh: Mesh, rates: Array, weights: Array, goals: Array) -> tuple[Array, Array]:

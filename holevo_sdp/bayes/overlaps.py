@@ -20,7 +20,9 @@ from holevo_sdp.arrays import (
 )
 from holevo_sdp.bayes.counts import number_of_patterns, pattern_chances, patterns
 from holevo_sdp.bayes.mesh import ORDER, Interpolant, nodes
-from holevo_sdp.bayes.states import States, require_blocks, spin_factors
+from holevo_sdp.bayes.path import Path
+from holevo_sdp.bayes.states import require_blocks
+from holevo_sdp.geometry.symmetry import spin_factors
 from holevo_sdp.models.inputs import require_size
 
 _MAX_DIMENSION, _MAX_QUBITS, _MAX_PATTERNS = 64, 50, 1000
@@ -29,9 +31,9 @@ _MAX_DIMENSION, _MAX_QUBITS, _MAX_PATTERNS = 64, 50, 1000
 class Overlaps:
     """For each number of `copies`, at points between these `edges`, whose cells must resolve the states."""
 
-    def __init__(self, states: States, edges: Array, copies: list[int]) -> None:
+    def __init__(self, path: Path, edges: Array, copies: list[int]) -> None:
         self.edges, self.copies = edges, copies
-        table, self._overlap, self._width = _tabulated(states.factors(nodes(edges)), max(copies))
+        table, self._overlap, self._width = _tabulated(path.factors(nodes(edges)), max(copies))
         self._between = Interpolant(edges, np.moveaxis(table, 0, -1).reshape(*table.shape[1:], -1, ORDER))
 
     def __call__(self, pairs: Array) -> Array:

@@ -7,9 +7,10 @@ import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, adjoint, pieces, projectors, read_only, reciprocal, tensor_power
 from holevo_sdp.bayes.mesh import ORDER, Mesh, nodes
-from holevo_sdp.bayes.result import BayesBound, report
+from holevo_sdp.bayes.path import Path
+from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
 from holevo_sdp.bayes.setting import Setting, Target
-from holevo_sdp.bayes.states import States, block_factors, converged, require_blocks
+from holevo_sdp.bayes.states import block_factors, converged, require_blocks, state_errors
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.models.inputs import require_size
@@ -27,24 +28,29 @@ def personick_bound(family: Any, prior: Any, *, copies: Any = 1, target: Target 
     Raises:
         TooLargeError: beyond 300 mixed qubits, or else if the copies span over 1024 dimensions.
     """
-    setting, states = Setting(prior, copies, target), States(family)
+    setting = Setting(prior, copies, target)
+    path = Path(family, setting.prior.centre)
     if setting.copies.max() > _MAX_PURE:
         raise TooLargeError(f"The limit is {_MAX_PURE:,} copies. optimal_biased_bound takes any number.")
 
     def evaluate(mesh: Mesh) -> tuple[Array, tuple[Array, Array, Array]]:
         density, f, _ = setting.values(mesh)
-        factors, weights = states.factors(nodes(mesh.edges)), (density * mesh.weights).ravel()
+        factors, weights = path.factors(nodes(mesh.edges)), (density * mesh.weights).ravel()
         if factors.shape[2] > 1:
             require_blocks(factors.shape[1], int(setting.copies.max()), _MAX_DIMENSION, _MAX_QUBITS)
         sample = factors, weights, f.ravel()
         return np.array([_least_error(*sample, int(number)) for number in setting.copies]), sample
 
-    mesh, share = setting.resolved(states.fingerprints)
+    mesh, share = setting.scanned(path.signatures).resolved(path.signatures)
     most = max(_MAX_NODES // ORDER, 2 * len(mesh.halves))
     _, values, change, (factors, weights, f) = converged(setting, mesh, evaluate, most)
-    error = change + share * values + 16 * EPS * (weights @ f**2)
+    variance, error = float(weights @ f**2), change + share * values
+    # The value is a difference from the prior's variance, and so has the rounding of that.
+    widened = around(values, error + 16 * EPS * variance + state_errors(path, setting, values, variance))
     build = partial(_measurement, factors, weights, f, setting.copies, setting.offset)
-    return report("Personick", setting.shape, values - error, values + error, build_measurement=build)
+    return bayes_bound(
+        "Personick", setting.shape, around(values, error), widened, variance=variance, build_measurement=build
+    )
 
 
 def _least_error(factors: Array, weights: Array, f: Array, copies: int) -> float:

@@ -44,10 +44,15 @@ class Prior:
             inner, support = below(np.array([0.1, 0.3, 0.5, 0.7, 0.9])), np.array(given.support(), float)
         except (TypeError, ValueError) as error:
             raise ModelError("The prior needs one value for each of its parameters, as in stats.gamma(3).") from error
-        if not (hasattr(given, "pdf") and support.shape == (2,) and inner[0] < inner[4]):
+        has_atoms = hasattr(given, "pmf") and np.any(given.pmf(inner) > 0)
+        if has_atoms or not (hasattr(given, "pdf") and support.shape == (2,) and inner[0] < inner[4]):
             raise ModelError("The prior must be one continuous distribution with valid parameters.")
         self.centre, self.spread = inner[2], (inner[4] - inner[0]) / 2
-        self.ends = np.where(np.isfinite(support), given.pdf(support), 0)
+        # A distribution on a circle claims the whole line, but its mass ends where its density is still high.
+        last = np.array([below(_SHARES[4]), above(_SHARES[4])], float)
+        is_circular = np.isinf(support) & (given.pdf(last) * self.spread > _SHARES[4] * 1e3)
+        support = np.where(is_circular, last, support)
+        self.ends = np.array([self._density_at(given, end) for end in support])
         edges = [inner]
         for side, (end, density, quantile) in enumerate(zip(support, self.ends, (below, above), strict=True)):
             if not np.isfinite(density):
@@ -61,6 +66,15 @@ class Prior:
             self.is_cut[side] = np.isinf(end) or abs(ladder[0] - end) > 1e-3 * self.spread
             edges.append(ladder if self.is_cut[side] else np.array([end]))
         self.edges = np.unique(np.concatenate(edges))
+
+    def _density_at(self, given: Any, end: float) -> float:
+        """The limit from inside. At the end itself scipy gives 0 if its support is open, or if the end is rounded."""
+        if np.isinf(end):
+            return 0
+        nearer, further = given.pdf(end + (self.centre - end) * np.array([_LUMP, _LUMP**0.5]))
+        if nearer > 1.01 * further or np.isinf(given.pdf(end)):
+            return np.inf
+        return float(nearer) if nearer > 0.99 * further else 0
 
     def density(self, x: Array) -> Array:
         """It is kept above 0, because the dual of the optimal biased bound divides by it."""

@@ -6,11 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, reported
-from holevo_sdp.bounds.bound import WIDEST_GAP, Bound
-from holevo_sdp.errors import ConvergenceError
+from holevo_sdp.arrays import Array
+from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.notes import QUIET_GAP, wide_note
+from holevo_sdp.bounds.report import Ends, report
 
 ESTIMATE = "quadrature; the bracket is an error estimate, not a proof"
+
+# An integral that stays wider than this says so.
+_TOLERANCE = 1e-8
+
+# A value below this share of the prior's variance is zero to the quadrature, and has no relative error.
+_NEXT_TO_NOTHING = 1e-7
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,17 +34,33 @@ class BayesBound(Bound):
     estimator: Callable[[Any], Any] | None = field(default=None, kw_only=True)
 
 
-def report(
-    name: str, shape: tuple[int, ...], lower: Array, upper: Array, method: str = ESTIMATE, note: str = "", **extras: Any
+@np.errstate(invalid="ignore")  # both ends may be infinite
+def bayes_bound(
+    name: str,
+    shape: tuple[int, ...],
+    integrated: Ends,
+    widened: Ends,
+    *,
+    variance: float = 0,
+    method: str = ESTIMATE,
+    note: str = "",
+    **extras: Any,
 ) -> BayesBound:
-    """From the ends (C,) for each number of copies."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        gap = float(np.where(upper == lower, 0, upper / lower - 1).max())
-    if gap > 1e-8:
-        note = f"The bracket stopped at {gap:.1e}: an integrand has kinks, noise or a slow tail. {note}".strip()
-    columns = np.maximum(lower, 0), upper, np.full(len(lower), method, object), np.full(len(lower), note, object)
-    lower, upper, methods, notes = (reported(part, shape) for part in columns)
-    bound = BayesBound(name, lower, upper, methods, notes, **extras)
-    if not 0 <= gap <= WIDEST_GAP:
-        raise ConvergenceError(f"The {name} bound could not be resolved. {note} Read this error's `bound`.", bound)
-    return bound
+    """From the ends (C,) for each number of copies: as `integrated`, and as `widened` by the model's errors.
+
+    `variance` is that of the target under the prior.
+    """
+    floor = _NEXT_TO_NOTHING * variance
+    solved = Ends(*(np.maximum(end, 0) + floor for end in integrated))
+    widened = Ends(*(np.maximum(end, 0) for end in widened))
+    # A model's noise is the integrand's too, and no finer mesh would remove it.
+    is_models_doing = widened.upper - integrated.upper > QUIET_GAP * solved.lower
+    notes = np.full(len(solved.lower), note, object)
+    for index in np.flatnonzero(is_models_doing).tolist():
+        notes[index] = f"{note} {wide_note(widened.lower[index], widened.upper[index])}".strip()
+    solved = Ends(solved.lower, np.where(is_models_doing, solved.lower, solved.upper))
+    return report(BayesBound, name, shape, method, solved, widened, notes, tol=_TOLERANCE, **extras)
+
+
+def around(values: Array, errors: Array) -> Ends:
+    return Ends(values - errors, values + errors)

@@ -1,19 +1,29 @@
 """The arguments that the Bayesian bounds share, and their values on a mesh."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from holevo_sdp.arrays import Array, reciprocal
-from holevo_sdp.bayes.mesh import Mesh, Sampler, nodes
+from holevo_sdp.bayes.mesh import WEIGHTS, Mesh, Sampler, nodes
+from holevo_sdp.bayes.path import Path
 from holevo_sdp.bayes.prior import Prior
 from holevo_sdp.errors import ModelError
-from holevo_sdp.geometry.fisher import fisher_information
-from holevo_sdp.models.families.family import Family, Point, require_family
+from holevo_sdp.geometry.metric import sld_metric
+from holevo_sdp.geometry.uncertainty import information_range
+from holevo_sdp.models.base import state_of
+from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import as_count, as_finite_real
 
 Target = Callable[[float], float] | None
+
+# The first cells with more of the prior's mass than this are scanned at twice their number of nodes.
+_HEAVY_CELL = 0.1
+
+# A feature that takes cells below this share of the prior's spread could lie between the first nodes.
+_NARROW_FEATURE = 0.05
 
 
 class Values(NamedTuple):
@@ -33,6 +43,7 @@ class Setting:
         counts = as_finite_real(copies, "copies").values
         self.prior, self._target, self.shape = Prior(prior), target, counts.shape
         self.copies = np.array([as_count(count, "copies") for count in counts.ravel().tolist()], float)
+        self.edges = self.prior.edges
         self.offset = float(
             self.prior.centre if target is None else _calls(target, "target", np.array(self.prior.centre))
         )
@@ -53,7 +64,21 @@ class Setting:
                     "cut them, as stats.truncnorm does."
                 ) from error
 
-        return Mesh.over(self.prior.edges, both)
+        return Mesh.over(self.edges, both)
+
+    def scanned(self, signatures: Sampler) -> Self:
+        """With first cells around the narrow features of these cheap channels of size 1, such as a resonance."""
+
+        def assess(mesh: Mesh) -> tuple[Array, bool]:
+            return mesh.roughness(mesh.values[:-1]).max(0) * mesh.integrals(self.values(mesh).density), True
+
+        setting, edges = copy.copy(self), self.edges
+        is_heavy = self.prior.density(nodes(edges)) @ WEIGHTS * np.diff(edges) / 2 > _HEAVY_CELL
+        setting.edges = np.union1d(edges, (edges[:-1] + np.diff(edges) / 2)[is_heavy])
+        mesh, _ = setting.mesh(signatures).refined(assess)
+        is_narrow = np.diff(mesh.edges) < _NARROW_FEATURE * self.prior.spread
+        setting.edges = np.unique(np.concatenate([edges, mesh.edges[:-1][is_narrow], mesh.edges[1:][is_narrow]]))
+        return setting
 
     def values(self, mesh: Mesh) -> Values:
         target = nodes(mesh.edges, self.offset) if self._target is None else mesh.values[-1]
@@ -83,35 +108,41 @@ def relative(errors: Array, values: Array) -> Array:
     return errors * reciprocal(np.abs(values).max(-1))
 
 
-def points_along(family: Family, x: Array) -> list[Point]:
-    if len(names := require_family(family).parameters) != 1:
-        raise ModelError(
-            f"The family has the parameters {list(names)}, but these bounds are for one. "
-            f"Make the others settings: Family(f, [{names[0]!r}])."
-        )
-    return family.points(family.point(0.0), x.reshape(-1, 1))
+def with_information(setting: Setting, source: Any) -> Mesh:
+    """The first cells, with one copy's Fisher information, and the least and the most that its errors allow.
 
+    The `source` is a family, a function or a number.
+    """
+    if isinstance(source, Family):
+        path = Path(source, setting.prior.centre)
+        setting = setting.scanned(path.signatures)
 
-def information_sampler(source: Any, spread: float) -> Sampler:
-    """One copy's Fisher information, from a family, a function or a number, for a prior of this `spread`."""
+        def information(x: Array) -> Array:
+            return np.reshape(information_range(sld_metric(state_of(path.model(x)))), (3, *x.shape))
+
+    elif callable(source):
+        unit = 1 / setting.prior.spread**2
+
+        def information(x: Array) -> Array:
+            return _calls(source, "The information", x)[None].repeat(3, axis=0)
+
+        setting = setting.scanned(lambda x: np.arcsinh(information(x)[:1] / unit))
+    elif (number := as_finite_real(source, "The information").values).ndim:
+        raise ModelError("source must be a Family, a function or one number, but is an array.")
+    else:
+
+        def information(x: Array) -> Array:
+            return np.full((3, *x.shape), number)
 
     def sample(x: Array) -> Array:
-        if isinstance(source, Family):
-            model = source.model_at(points_along(source, x), x.shape, negligible=1e-11 / spread)
-            values = fisher_information(model)[..., 0, 0]
-        elif callable(source):
-            values = _calls(source, "The information", x)
-        elif (number := as_finite_real(source, "The information").values).ndim:
-            raise ModelError("source must be a Family, a function or one number, but is an array.")
-        else:
-            values = np.full(x.shape, number)
-        if values.min() < -1e-12 * values.max():
+        values = information(x)
+        if values[0].min() < -1e-12 * values[0].max():
             raise ModelError(
-                f"The information is {values.min():g} at {x.flat[values.argmin()]:g}, but cannot be negative."
+                f"The information is {values[0].min():g} at {x.flat[values[0].argmin()]:g}, but cannot be negative."
             )
-        return np.clip(values, 0, 1e60 / spread**2)[None]
+        return np.clip(values, 0, 1e60 / setting.prior.spread**2)
 
-    return sample
+    return setting.mesh(sample)
 
 
 def _calls(function: Callable[[float], float], label: str, x: Array) -> Array:

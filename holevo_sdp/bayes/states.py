@@ -2,58 +2,28 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-import scipy
 
-from holevo_sdp.arrays import Array, adjoint, flatten, normalised, squared_norm, tensor_power
+from holevo_sdp.arrays import Array, adjoint, tensor_power
 from holevo_sdp.bayes.mesh import TOLERANCE, Mesh
-from holevo_sdp.bayes.setting import Setting, points_along
+from holevo_sdp.bayes.path import Path
+from holevo_sdp.bayes.setting import Setting
 from holevo_sdp.errors import TooLargeError
-from holevo_sdp.models.families.family import require_family
-from holevo_sdp.models.model import Model, require_matrices
+from holevo_sdp.geometry.symmetry import spin_factors
 
 Extra = TypeVar("Extra")
 
 
-class States:
-    """Calls a one-parameter family, without differentiating it."""
+def state_errors(path: Path, setting: Setting, values: Array, variance: float) -> Array:
+    """(C,): how far the errors of the states can move mean square errors with these `values`.
 
-    def __init__(self, family: Any) -> None:
-        self._family = require_family(family)
-
-    def _raw(self, x: Array) -> Array:
-        return self._family.states(points_along(self._family, x))
-
-    def model(self, x: Array) -> Model:
-        """A batch over the flattened `x`, whose derivatives are zero."""
-        return require_matrices(self._family.check(self._raw(x)))
-
-    def probabilities(self, x: Array) -> Array:
-        """(N, n), of a classical family."""
-        self._family.check(raw := self._raw(x))
-        return raw.real
-
-    def factors(self, x: Array) -> Array:
-        """a (N, n, r) with rho = a a^H, for the flattened `x`."""
-        model = require_matrices(self._family.check(raw := self._raw(x)))
-        if (system := model.state.eigensystem()) is None:
-            diagonal: Array = np.sqrt(np.maximum(raw, 0))[..., None] * np.eye(raw.shape[1])
-            return diagonal
-        a = (
-            raw[..., None]
-            if raw.ndim == 2
-            else (system.vectors() * np.sqrt(system.values)[:, None])[..., : system.rank]
-        )
-        return normalised(flatten(a).astype(complex)).reshape(a.shape)
-
-    def fingerprints(self, x: Array) -> Array:
-        """The means of a few fixed random projectors, which are as smooth as the state."""
-        a = self.factors(x)
-        bras = np.random.default_rng(0).normal(size=(3, 2 * a.shape[1])).view(complex)
-        return squared_norm(bras @ a / 4).T.reshape(3, *x.shape)
+    Each copy is not what it seems with a chance of about that error, and at worst the estimate is then a guess. The
+    errors of kets only turn them, and so add up more slowly.
+    """
+    errors: Array = path.error * ((np.sqrt(setting.copies) if path.is_pure else setting.copies) * values + variance)
+    return errors
 
 
 def converged(
@@ -91,26 +61,3 @@ def block_factors(factors: Array, copies: int) -> Iterator[Array]:
     if factors.shape[1] != 2 or copies == 1:
         return iter([tensor_power(factors, copies)])
     return spin_factors(factors @ adjoint(factors), copies)
-
-
-def spin_factors(qubits: Array, copies: int) -> Iterator[Array]:
-    """The same from the density matrices (N, 2, 2) of qubits."""
-    values, vectors = np.linalg.eigh(qubits)
-    logs, (up, down) = np.log(np.maximum(values, 1e-300)), vectors[..., 1].T
-    tilts, turns = 2 * np.arctan2(np.abs(down), np.abs(up)), np.angle(down * up.conj())
-    for pairs in range(copies // 2 + 1):
-        # Spin copies/2 - pairs, with the state's axis turned from z to the qubit's Bloch vector.
-        minority = np.arange(pairs, copies - pairs + 1)
-        repeats = math.comb(copies, pairs) * len(minority) // (copies - pairs + 1)
-        weights = np.exp(math.log(repeats) + np.outer(logs[:, 0], minority) + np.outer(logs[:, 1], copies - minority))
-        if (kept := weights.max(0) > 1e-20).any():
-            spins, axes = _spin_x(len(minority))
-            tilted = axes @ (np.exp(1j * np.outer(tilts, spins))[..., None] * axes[kept].T)
-            yield np.exp(1j * np.outer(turns, minority))[..., None] * tilted * np.sqrt(weights[:, None, kept])
-
-
-@lru_cache(maxsize=512)
-def _spin_x(size: int) -> tuple[Array, Array]:
-    steps = np.arange(1, size)
-    values, vectors = scipy.linalg.eigh_tridiagonal(np.zeros(size), np.sqrt(steps * (size - steps)) / 2)
-    return values, vectors

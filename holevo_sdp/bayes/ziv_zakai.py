@@ -7,9 +7,10 @@ import numpy as np
 from holevo_sdp.arrays import Array, pieces
 from holevo_sdp.bayes.mesh import ORDER, TOLERANCE, WEIGHTS, Interpolant, Mesh, nodes, series_tail
 from holevo_sdp.bayes.overlaps import Overlaps
-from holevo_sdp.bayes.result import BayesBound, report
+from holevo_sdp.bayes.path import Path
+from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
 from holevo_sdp.bayes.setting import Setting
-from holevo_sdp.bayes.states import States
+from holevo_sdp.bayes.states import state_errors
 
 # The valleys of H are filled on this many points in each cell.
 _FILL_POINTS = 2001
@@ -31,8 +32,9 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
         TooLargeError: for mixed states beyond 50 qubits, or else a joint dimension of 64. Those that commute may have
             1,000 patterns of counts.
     """
-    setting, states = Setting(prior, copies, None), States(family)
-    inner, share = setting.resolved(states.fingerprints)
+    setting = Setting(prior, copies, None)
+    path = Path(family, setting.prior.centre)
+    inner, share = setting.scanned(path.signatures).resolved(path.signatures)
     density, distances, _ = setting.values(inner)
     masses, variance = inner.integrals(np.array([density, density * distances**2]))
     kept = np.flatnonzero(masses + variance / variance.sum() > 1e-13)
@@ -40,7 +42,7 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     # Where distant states agree, many copies give a peak that can fall between the nodes. One copy shows a kink there.
     if max(copies) > _FEW and 1 not in copies:
         copies.append(1)
-    overlaps = Overlaps(states, edges, copies)
+    overlaps = Overlaps(path, edges, copies)
 
     def sample(shifts: Array) -> Array:
         """H for each number of copies, and then its errors."""
@@ -64,8 +66,9 @@ def ziv_zakai_bound(family: Any, prior: Any, *, copies: Any = 1) -> BayesBound:
     filling, coarse = (_valleys(outer, heights, points) for points in (_FILL_POINTS, _FILL_POINTS // 2))
     totals += filling
     errors += abs(filling - coarse) + totals * (share + more + TOLERANCE)
-    asked = slice(len(setting.copies))
-    return report("Ziv-Zakai", setting.shape, (totals - errors)[asked], (totals + errors)[asked])
+    totals, errors, spread = totals[: len(setting.copies)], errors[: len(setting.copies)], float(variance.sum())
+    widened = around(totals, errors + state_errors(path, setting, totals, spread))
+    return bayes_bound("Ziv-Zakai", setting.shape, around(totals, errors), widened, variance=spread)
 
 
 def _confusion(setting: Setting, overlaps: Overlaps, shifts: Array) -> Array:

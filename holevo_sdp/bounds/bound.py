@@ -1,5 +1,6 @@
 """The result of every bound."""
 
+import decimal
 import html
 import math
 from collections.abc import Callable
@@ -15,6 +16,8 @@ from holevo_sdp.bounds.measurement import Measurement
 # A bracket that misses its tolerance is still quoted as one number up to this relative width.
 WIDEST_GAP = 1e-4
 
+_MOST_DIGITS, _FEWEST_DIGITS = 10, 4
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bound:
@@ -24,11 +27,11 @@ class Bound:
 
     Attributes:
         name: which bound this is.
-        lower: the objective at a dual point that was checked.
-        upper: the objective at a primal point that was checked. A closed form has lower = upper.
+        lower: the objective at a dual point that was checked, less what the model's errors could take from it.
+        upper: the objective at a primal point that was checked, plus what they could add.
         method: what ran.
-        note: why the value is infinite, that the rank changes, or that the bracket is wider than was
-            asked for. Otherwise empty.
+        note: why the value is infinite or the bracket wide, and what would help; or that the rank changes.
+            Otherwise empty.
     """
 
     name: str
@@ -90,14 +93,24 @@ class Bound:
         methods = dict.fromkeys(np.ravel(self.method))
         notes = list(dict.fromkeys(filter(None, np.ravel(self.note))))
         if np.ndim(self.lower):
-            extent = f"{self.lower.min():.10g} to {self.lower.max():.10g}"
-            headline = f"{self.name} bound: {extent}, over a batch of shape {self.lower.shape}"
+            least, most = self.lower.argmin(), self.lower.argmax()
+            ends = [_quoted(self.lower.flat[point], self.upper.flat[point]) for point in (least, most)]
+            first, last = (f"({text})" if " " in text else text for text in ends)
+            headline = f"{self.name} bound: {first} to {last}, over a batch of shape {self.lower.shape}"
             details = [("bracket", f"relative gap at most {self.gap.max():.1e}")]
         else:
-            headline = f"{self.name} bound: {self.lower:.10g}" + f" to {self.upper:.10g}" * (
-                self.gap > WIDEST_GAP and self.lower > 0
-            )
+            headline = f"{self.name} bound: {_quoted(self.lower, self.upper)}"
             bracket = f"[{self.lower:.12g}, {self.upper:.12g}], relative gap {self.gap:.1e}"
             details = [("bracket", bracket)] if math.isfinite(self.lower) else []
         details.append(("method", ", ".join(methods)))
         return headline, details + [("note", note) for note in notes[:3]]
+
+
+def _quoted(lower: float, upper: float) -> str:
+    """One number with the digits to which both ends round alike. An open bracket gives both ends, rounded outwards."""
+    if not upper > lower * (1 + WIDEST_GAP):
+        for digits in range(_MOST_DIGITS, _FEWEST_DIGITS - 2, -1):
+            if f"{lower:.{digits}g}" == f"{upper:.{digits}g}":
+                return f"{float(f'{lower:.{digits}g}'):.{_MOST_DIGITS}g}"
+    down, up = (decimal.Context(_FEWEST_DIGITS + 1, way) for way in (decimal.ROUND_FLOOR, decimal.ROUND_CEILING))
+    return f"{float(down.create_decimal(lower)):.{_MOST_DIGITS}g} to {float(up.create_decimal(upper)):.{_MOST_DIGITS}g}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
@@ -11,7 +12,7 @@ from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction, Route
 from holevo_sdp.bounds.settings import SolverName, check_solver
 from holevo_sdp.errors import ConvergenceError, TooLargeError
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.most_informative import structured as most_informative
@@ -36,11 +37,11 @@ _PATIENCE = 30
 
 
 def compare(
-    model: BaseModel,
-    weight: Any = None,
+    model: AnyModel,
+    weight: ArrayLike | None = None,
     *,
     interest: Interest = None,
-    jacobian: Any = None,
+    jacobian: ArrayLike | None = None,
     bounds: str | Iterable[str] | None = None,
     solver: SolverName = "auto",
 ) -> "pd.DataFrame":

@@ -1,18 +1,24 @@
 """The two bounds that follow from a Fisher matrix."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, squared_norm, trace_norm
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, squared_norm, trace_norm
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.geometry.spectral import rld_metric, spectral_form
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.bounds.report import Ends
+from holevo_sdp.geometry.metric import DEPENDENCE, rld_metric
+from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
+from holevo_sdp.geometry.target import Target
+from holevo_sdp.geometry.uncertainty import cost_range, maybe_zero
+from holevo_sdp.models.base import AnyModel, state_of
 from holevo_sdp.models.names import Interest
+from holevo_sdp.models.precision import SAFETY
 
 
-def sld_bound(model: BaseModel, weight: Any = None, *, interest: Interest = None, jacobian: Any = None) -> Bound:
+def sld_bound(
+    model: AnyModel, weight: ArrayLike | None = None, *, interest: Interest = None, jacobian: ArrayLike | None = None
+) -> Bound:
     """The SLD Cramer-Rao bound, Tr(W G J^-1 G^T), where J is the SLD Fisher matrix and G the Jacobian.
 
     It ignores that the best measurements of different quantities may be incompatible, so it is attained
@@ -21,7 +27,9 @@ def sld_bound(model: BaseModel, weight: Any = None, *, interest: Interest = None
     return sld(Question.pose(model, weight, interest, jacobian))
 
 
-def rld_bound(model: BaseModel, weight: Any = None, *, interest: Interest = None, jacobian: Any = None) -> Bound:
+def rld_bound(
+    model: AnyModel, weight: ArrayLike | None = None, *, interest: Interest = None, jacobian: ArrayLike | None = None
+) -> Bound:
     """The RLD Cramer-Rao bound, Tr(W Re Z) + |sqrt(W) Im Z sqrt(W)|_1 with Z = G J^-1 G^T.
 
     J is the RLD Fisher matrix. For a singular state, J^-1 is its limit: zero on the complex directions
@@ -31,26 +39,32 @@ def rld_bound(model: BaseModel, weight: Any = None, *, interest: Interest = None
 
 
 def sld(question: Question) -> Bound:
-    value = question.sld_cost
-    return question.answer("SLD", "closed form", value, value, observables=question.observables)
+    return question.sld_answer("SLD", question.observables)
 
 
 def rld(question: Question) -> Bound:
-    metric = rld_metric(question.model.modes, _mixedness_of_faint_poles(question))
-    root = question.target.matrix @ spectral_form(metric).transform.mT
+    form = spectral_form(rld_metric(state_of(question.model)))
+    root = question.target.matrix @ form.transform.mT
     value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
-    return question.answer("RLD", "closed form", value, value)
+    is_lost = question.undetermined.any(1) | question.target.undetermined(form.directions).any(1)
+    lower, upper = cost_range(form, question.target, root, is_lost).around_joint(value, value)
+    lower = np.minimum(lower, _with_every_pole(form, question.target))
+    lower = np.where(maybe_zero(form.metric, question.target).any(1), 0, lower)
+    # Its own errors aside, it is never above the Holevo bound, and so never above twice the SLD bound.
+    upper = np.minimum(upper, 2 * question.costs.total()[1])
+    return question.answer("RLD", "closed form", Ends(value, value), Ends(lower, upper))
 
 
-def _mixedness_of_faint_poles(question: Question) -> Array:
-    """(B, M): the 1 - t at which a coupling to the kernel counts, where it is as small as noise.
+def _with_every_pole(form: SpectralForm, target: Target) -> Array | float:
+    """(B,): a lower end for the reading in which each coupling to the kernel that exceeds its error is real.
 
-    Beside a tiny eigenvalue it can yet carry information, and dropping it would lift the bound above Holevo's.
-    At a mixedness of its own size, true noise changes the bound by no more than that size.
+    However weak, such a coupling makes the RLD information infinite. Where there is none, this end is infinite.
     """
-    modes = question.model.modes
-    noise = modes.relative_errors.max(1, keepdims=True)
-    # A mode near the noise level that carries next to nothing, as at the cut of a thermal tail, only seems pure.
-    is_idle = squared_norm(question.form.scores.view(modes.entries.dtype).mT) < 1e-6
-    is_near_noise = noise * modes.gains**2 > 0.1
-    return np.where(is_idle & is_near_noise, 1, np.clip(noise, EPS**0.5, 1))
+    kernel = form.metric.kernel
+    limits = SAFETY * kernel.errors + DEPENDENCE * form.metric.precision.sizes
+    is_left = (norm(form.transform @ kernel.poles) > np.vecdot(np.abs(form.transform), limits[:, None])).any(1)
+    if not is_left.any():
+        return np.inf
+    strict = spectral_form(form.metric._replace(kernel=kernel._replace(limits=limits)))
+    costs = cost_range(strict, target, target.matrix @ strict.transform.mT, np.zeros_like(is_left))
+    return np.where(is_left, costs.total()[0], np.inf)

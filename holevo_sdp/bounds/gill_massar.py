@@ -1,23 +1,23 @@
 """The Gill-Massar bound."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SolverName, check_settings
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import Interest
 
 
 def gill_massar_bound(
-    model: BaseModel,
-    weight: Any = None,
+    model: AnyModel,
+    weight: ArrayLike | None = None,
     *,
     interest: Interest = None,
-    jacobian: Any = None,
+    jacobian: ArrayLike | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-8,
 ) -> Bound:
@@ -41,4 +41,6 @@ def gill_massar(question: Question, solver: SolverName = "auto", tol: float = 1e
             lower[point], upper[point] = programme.solve(question.matrix[point], tol, solver)
     share = 1 / max(dimension - 1, 1)
     method = "closed form" if solver == "auto" else solver
-    return question.answer("Gill-Massar", method, lower * share, upper * share, tol=tol)
+    least, most = question.single_copy_ends(Ends(lower, upper))
+    solved, widened = Ends(lower * share, upper * share), Ends(least * share, most * share)
+    return question.answer("Gill-Massar", method, solved, widened, tol=tol)

@@ -1,26 +1,30 @@
 """The Holevo bound."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, real_view
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.bounds.settings import SolverName, check_settings
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.bounds.report import Ends
+from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
+from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.holevo import structured
 from holevo_sdp.solvers.holevo.certificate import Bracket, Problem
 
+# What the solver is asked for by default. The bounds that start from its solution share it.
+HOLEVO_TOLERANCE = SOLVER_SHARE * 1e-8
+
 
 def holevo_bound(
-    model: BaseModel,
-    weight: Any = None,
+    model: AnyModel,
+    weight: ArrayLike | None = None,
     *,
     interest: Interest = None,
-    jacobian: Any = None,
+    jacobian: ArrayLike | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-8,
 ) -> Bound:
@@ -49,8 +53,12 @@ def holevo_bound(
 
 def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
     check_settings(solver, tol)
-    method, lower, upper, optimal = holevo_solution(question, solver, tol)
-    return question.answer("Holevo", method, lower, upper, tol=tol, observables=partial(question.observables, optimal))
+    method, lower, upper, optimal = holevo_solution(question, solver, SOLVER_SHARE * tol)
+    # For one quantity, and for real observables, it is the SLD bound whatever the errors.
+    equals_sld = question.matrix.shape[1] == 1 or np.isrealobj(question.modes.amplitudes)
+    widened = question.costs.total() if equals_sld and solver == "auto" else question.costs.around_joint(lower, upper)
+    observables = partial(question.observables, optimal)
+    return question.answer("Holevo", method, Ends(lower, upper), Ends(*widened), tol=tol, observables=observables)
 
 
 def holevo_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
@@ -61,12 +69,12 @@ def holevo_solution(question: Question, solver: SolverName, tol: float) -> tuple
 
 
 def _new_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
-    modes, matrix, scale = question.model.modes, question.matrix, question.sld_cost
+    modes, matrix, scale = question.modes, question.matrix, question.sld_cost
     lower, upper = scale.copy(), scale.copy()
-    if solver == "auto" and not np.iscomplexobj(modes.entries):  # real observables commute on average
+    if solver == "auto" and not np.iscomplexobj(modes.amplitudes):  # real observables commute on average
         return "closed form", lower, upper, matrix @ question.form.scores
 
-    optimal = np.zeros((*matrix.shape[:2], modes.entries.shape[2]), complex)
+    optimal = np.zeros((*matrix.shape[:2], modes.amplitudes.shape[2]), complex)
     if (posed := question.posed).any():
         points = slice(None) if posed.all() else posed
         problem, size = holevo_problem(question, points)
@@ -74,14 +82,14 @@ def _new_solution(question: Question, solver: SolverName, tol: float) -> tuple[s
         lower[points] *= bracket.lower
         upper[points] *= bracket.upper
         optimal[points] = bracket.observables * size
-    optimal = real_view(optimal) if np.iscomplexobj(modes.entries) else optimal.real
+    optimal = real_view(optimal) if np.iscomplexobj(modes.amplitudes) else optimal.real
     return "structured dual" if solver == "auto" else solver, lower, upper, optimal
 
 
 def holevo_problem(question: Question, points: Array | slice) -> tuple[Problem, Array]:
     """The problem at some posed `points`, and the |G| (., 1, 1) that its target was divided by."""
-    modes, size = question.model.modes, np.sqrt(question.sld_cost[points, None, None])
-    scores = question.form.scores[points].view(modes.entries.dtype).astype(complex, copy=False)
+    modes, size = question.modes, np.sqrt(question.sld_cost[points, None, None])
+    scores = question.form.scores[points].view(modes.amplitudes.dtype).astype(complex, copy=False)
     return Problem(scores, 1 - modes.mixedness[points], question.matrix[points] / size), size
 
 

@@ -3,16 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.bounds.report import Ends, report
+from holevo_sdp.models.base import AnyModel, state_of
 from holevo_sdp.models.names import Interest, parameter_indices
 
 
 def information_loss(
-    model: BaseModel, weight: Any = None, *, interest: Interest, bound: str = "holevo", **options: Any
+    model: AnyModel, weight: ArrayLike | None = None, *, interest: Interest, bound: str = "holevo", **options: Any
 ) -> Bound:
     """How much higher a `bound` on the parameters of `interest` is than it would be if the others were known.
 
@@ -20,13 +22,17 @@ def information_loss(
     the difference of two, so its width is relative to the bounds, and a loss of zero has an infinite `gap`. The loss
     is infinite wherever the bound with nuisance parameters is.
     """
-    (name,), wanted = bound_names([bound]), parameter_indices(require_model(model).names, interest)
+    state_of(model)
+    (name,), wanted = bound_names([bound]), parameter_indices(model.names, interest)
     labels = [model.names[index] for index in wanted]
     fixed = model.fix([index for index in range(len(model.names)) if index not in wanted])
     unknown, known = (BOUNDS[name](Question.pose(each, weight, labels, None), **options) for each in (model, fixed))
     with np.errstate(invalid="ignore"):
         differences = np.reshape([unknown.lower - known.upper, unknown.upper - known.lower], (2, -1))
+    differences[1, np.isinf(np.ravel(unknown.upper))] = np.inf
     lower, upper = np.where(np.isinf(unknown.lower).ravel(), np.inf, np.maximum(differences, 0))
     notes = np.ravel(np.where(unknown.note == "", known.note, unknown.note)).astype(object)
-    lower, upper, notes = map(model.reported, (lower, upper, notes))
-    return Bound(f"Loss in the {unknown.name}", lower, upper, unknown.method, notes)
+    ends, method = Ends(lower, upper), np.ravel(unknown.method).tolist()
+    return report(
+        Bound, f"Loss in the {unknown.name}", model.batch_shape, method, Ends(lower, lower), ends, notes, tol=0
+    )

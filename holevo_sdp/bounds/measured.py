@@ -8,9 +8,9 @@ import numpy as np
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
-from holevo_sdp.bounds.measurement import Measurement
+from holevo_sdp.bounds.measurement import Measurement, measurement_on
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.models.model import Model, require_matrices
+from holevo_sdp.models.model import Model, povm_for, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm
 
@@ -23,18 +23,18 @@ def measurement_bound(
     The result's `measurement` holds the locally unbiased estimator that attains it. `povm` is as for
     `Model.measured`, and the other arguments as for `holevo_bound`.
     """
-    checked = require_matrices(model).read_povm(povm)
+    checked = povm_for(require_matrices(model), povm)
     question = Question.pose(model.measured(checked), weight, interest, jacobian)
-    bound = question.answer("Measurement", "closed form", question.sld_cost, question.sld_cost)
+    bound = question.sld_answer("Measurement")
     return replace(bound, build_measurement=partial(_measurement, model, checked, question))
 
 
 def _measurement(model: Model, povm: Povm, question: Question) -> Measurement:
-    return Measurement.on(model, povm.effects(), classical_estimates(question))
+    return measurement_on(model, povm.effects(), classical_estimates(question))
 
 
 def classical_estimates(question: Question) -> Array:
     """(B, M, K): the best estimator from the outcomes of a classical model."""
-    estimates = question.model.state.operators(*question.solution(question.target.jacobian))[..., 0].mT
+    estimates = question.state.diagonals(*question.solution(question.target.jacobian)).mT
     estimates[question.undetermined.any(1)] = np.nan
     return estimates

@@ -1,12 +1,12 @@
 """A measurement with its estimator."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, read_only
-from holevo_sdp.models.model import Model
+from holevo_sdp.arrays import Array, read_only, shaped
+from holevo_sdp.models.born import probabilities
+from holevo_sdp.models.model import Model, as_one_copy
 from holevo_sdp.models.povm import Povm
 
 
@@ -28,15 +28,15 @@ class Measurement:
     probabilities: Array
     covariance: Array
 
-    @classmethod
-    def on(cls, model: Model, effects: Array, estimates: Array) -> Self:
-        """Internal: from arrays over the flattened batch."""
-        probabilities = np.maximum(Povm(effects).means(model.state.matrices()[0][:, None])[:, 0], 0)
-        covariance = estimates.mT * probabilities[:, None] @ estimates
-        parts = np.broadcast_to(effects, (len(estimates), *effects.shape[1:])), estimates, probabilities, covariance
-        return cls(*(read_only(model.shaped(part)) for part in parts))
-
     def __repr__(self) -> str:
         *batch, outcomes, dimension, _ = self.effects.shape
         shape = f", batch_shape={tuple(batch)}" if batch else ""
         return f"Measurement(outcomes={outcomes}, dimension={dimension}, quantities={self.estimates.shape[-1]}{shape})"
+
+
+def measurement_on(model: Model, effects: Array, estimates: Array) -> Measurement:
+    """From `effects` (B or 1, M, n, n) and `estimates` (B, M, K) over the flattened batch."""
+    chances = np.maximum(probabilities(as_one_copy(model), Povm(effects))[0], 0)
+    covariance = estimates.mT * chances[:, None] @ estimates
+    parts = np.broadcast_to(effects, (len(estimates), *effects.shape[1:])), estimates, chances, covariance
+    return Measurement(*(read_only(shaped(part, model.batch_shape)) for part in parts))

@@ -2,23 +2,24 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, projectors
 from holevo_sdp.bounds.bound import Bound
-from holevo_sdp.bounds.holevo import holevo_solution
+from holevo_sdp.bounds.holevo import HOLEVO_TOLERANCE, holevo_solution
 from holevo_sdp.bounds.measured import classical_estimates
-from holevo_sdp.bounds.measurement import Measurement
+from holevo_sdp.bounds.measurement import Measurement, measurement_on
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.realisation import Design, needs_spare_shots, realise
 from holevo_sdp.bounds.reduction import Reduction, Route, principal_axes, reductions
+from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.geometry.blocks import BlockForm
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.inputs import as_between
-from holevo_sdp.models.model import require_matrices
+from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import Block, Problem
 from holevo_sdp.solvers.most_informative import exact, structured
@@ -29,11 +30,11 @@ _NAME = "Most informative"
 
 
 def most_informative_bound(
-    model: BaseModel,
-    weight: Any = None,
+    model: AnyModel,
+    weight: ArrayLike | None = None,
     *,
     interest: Interest = None,
-    jacobian: Any = None,
+    jacobian: ArrayLike | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-6,
     effort: float = 1,
@@ -57,7 +58,7 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
     check_settings(solver, tol)
     as_between(effort, "effort", 0, np.inf)
     if (route := Route.of(question, solver)) is Route.CLASSICAL:
-        bound = question.answer(_NAME, "closed form", question.sld_cost, question.sld_cost)
+        bound = question.sld_answer(_NAME)
         return replace(bound, build_measurement=partial(_read_the_outcomes, question))
 
     spare = min(tol, 1e-6) / 4 * needs_spare_shots(question)
@@ -67,10 +68,10 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
         upper = lower
         build = partial(_construct, question, None, spare)
     elif route is Route.PURE:
-        method, lower, upper, optimal = holevo_solution(question, solver, min(tol / 2, 1e-8))
+        method, lower, upper, optimal = holevo_solution(question, solver, min(tol / 2, HOLEVO_TOLERANCE))
         build = partial(_construct, question, optimal, spare)
     else:
-        method, lower, upper, _ = holevo_solution(question, "auto", 1e-8)
+        method, lower, upper, _ = holevo_solution(question, "auto", HOLEVO_TOLERANCE)
         method, lower, upper, designs = [method] * len(lower), lower.copy(), upper.copy(), []
         for reduction in reductions(question, _NAME, structured.admit):
             point, scale = reduction.point, reduction.scale
@@ -79,7 +80,8 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
             lower[point], upper[point] = scale * least, scale * outcomes.cost
             designs.append(_design(reduction, outcomes))
         build = partial(realise, question, designs, spare)
-    bound = question.answer(_NAME, method, lower, upper / (1 - spare), tol=tol, widest=np.inf)
+    solved = Ends(lower, upper / (1 - spare))
+    bound = question.answer(_NAME, method, solved, question.single_copy_ends(solved), tol=tol, widest=np.inf)
     return replace(bound, build_measurement=build)
 
 
@@ -98,14 +100,13 @@ def _design(reduction: Reduction, outcomes: Outcomes) -> Design:
 
 def _construct(question: Question, pure_optimum: Array | None, spare: Array) -> Measurement:
     """The exact cases: from the SLD observables, or from a pure state's optimal ones."""
-    modes, system, designs = question.model.modes, question.model.state.eigensystem(), []
-    assert system is not None
-    require_matrices(question.model).require_dense("The effects", 2)
+    modes, designs = question.modes, []
+    require_dense(require_matrices(question.model), "The effects", 2)
     optimal = question.matrix @ question.form.scores if pure_optimum is None else pure_optimum
     for point in np.flatnonzero(question.posed).tolist():
         rotation, sizes, _ = principal_axes(question.matrix[point])
-        units = ((rotation / sizes).T @ optimal[point]).view(modes.entries.dtype)
-        frame = BlockForm(system, modes.gains, units, point)
+        units = ((rotation / sizes).T @ optimal[point]).view(modes.amplitudes.dtype)
+        frame = BlockForm(question.state, units, point)
         scores = [Block.of_rows(block.roots, block.rows) for block in frame.blocks]
         observables = sizes[:, None, None] * direct_sum([block.operators(block.scores) for block in scores])
         is_sld = pure_optimum is None
@@ -116,6 +117,6 @@ def _construct(question: Question, pure_optimum: Array | None, spare: Array) -> 
 
 def _read_the_outcomes(question: Question) -> Measurement:
     model = require_matrices(question.model)
-    model.require_dense("The effects", model.dimension)
+    require_dense(model, "The effects", model.dimension)
     effects = projectors(np.eye(model.dimension, dtype=complex))
-    return Measurement.on(model, effects[None], classical_estimates(question))
+    return measurement_on(model, effects[None], classical_estimates(question))

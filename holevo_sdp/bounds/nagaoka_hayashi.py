@@ -1,19 +1,19 @@
 """The Nagaoka-Hayashi bound."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
-from holevo_sdp.bounds.holevo import holevo
+from holevo_sdp.bounds.holevo import HOLEVO_TOLERANCE, holevo_solution
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction, Route, reductions
-from holevo_sdp.bounds.settings import SolverName, check_settings
-from holevo_sdp.models.base import BaseModel
-from holevo_sdp.models.model import require_matrices
+from holevo_sdp.bounds.report import Ends
+from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
+from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import Problem
 from holevo_sdp.solvers.nagaoka_hayashi import structured
@@ -23,11 +23,11 @@ _NAME = "Nagaoka-Hayashi"
 
 
 def nagaoka_hayashi_bound(
-    model: BaseModel,
-    weight: Any = None,
+    model: AnyModel,
+    weight: ArrayLike | None = None,
     *,
     interest: Interest = None,
-    jacobian: Any = None,
+    jacobian: ArrayLike | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-6,
 ) -> Bound:
@@ -46,22 +46,29 @@ def nagaoka_hayashi_bound(
 def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float = 1e-6) -> Bound:
     check_settings(solver, tol)
     route = Route.of(question, solver)
-    if route in (Route.CLASSICAL, Route.ONE_AT_A_TIME):
-        cost = question.sld_cost if route is Route.CLASSICAL else question.one_at_a_time_cost
-        return question.answer(_NAME, "closed form", cost, cost, observables=question.observables)
+    if route is Route.CLASSICAL:
+        return question.sld_answer(_NAME, question.observables)
+    if route is Route.ONE_AT_A_TIME:
+        cost = question.one_at_a_time_cost
+        solved = Ends(cost, cost)
+        widened = question.single_copy_ends(solved)
+        return question.answer(_NAME, "closed form", solved, widened, observables=question.observables)
     if route is Route.PURE:
-        return replace(holevo(question, tol=min(tol, 1e-8)), name=_NAME)
+        method, lower, upper, optimal = holevo_solution(question, "auto", min(tol, HOLEVO_TOLERANCE))
+        solved, observables = Ends(lower, upper), partial(question.observables, optimal)
+        return question.answer(
+            _NAME, method, solved, question.single_copy_ends(solved), tol=tol, observables=observables
+        )
 
     lower, upper = np.tile(question.sld_cost, (2, 1))
     methods, solutions = ["closed form"] * len(lower), []
     for reduction in reductions(question, _NAME, structured.admit):
-        bracket, point = _solve(reduction.problem, solver, tol), reduction.point
+        bracket, point = _solve(reduction.problem, solver, SOLVER_SHARE * tol), reduction.point
         lower[point], upper[point] = reduction.scale * bracket.lower, reduction.scale * bracket.upper
         methods[point] = bracket.method
         solutions.append((reduction, bracket.observables))
-    return question.answer(
-        _NAME, methods, lower, upper, tol=tol, observables=partial(_observables, question, solutions)
-    )
+    solved, observables = Ends(lower, upper), partial(_observables, question, solutions)
+    return question.answer(_NAME, methods, solved, question.single_copy_ends(solved), tol=tol, observables=observables)
 
 
 def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
@@ -74,7 +81,7 @@ def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
 
 def _observables(question: Question, solutions: list[tuple[Reduction, list[Array]]]) -> Array:
     model = require_matrices(question.model)
-    model.require_dense("The observables", question.matrix.shape[1])
+    require_dense(model, "The observables", question.matrix.shape[1])
     beyond = np.zeros((*question.matrix.shape[:2], model.dimension, model.dimension), complex)
     for reduction, optimal in solutions:
         sld = reduction.problem.combine(reduction.problem.target)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, projectors
-from holevo_sdp.bounds.measurement import Measurement
+from holevo_sdp.bounds.measurement import Measurement, measurement_on
 from holevo_sdp.bounds.question import NEGLIGIBLE, Question
 from holevo_sdp.geometry.blocks import BlockForm
-from holevo_sdp.models.model import require_matrices
+from holevo_sdp.models.model import require_dense, require_matrices
 
 # Below this share of G's largest singular value, a combination's estimates show the rounding of the others'.
 _SLIGHT = 1e-6
@@ -35,12 +35,12 @@ def needs_spare_shots(question: Question) -> Array:
 def realise(question: Question, designs: Iterable[Design], spare: Array) -> Measurement:
     """The designs at their points, with a `spare` (B,) share of the shots spent on removing their bias."""
     model, count = require_matrices(question.model), question.target.jacobian.shape[1]
-    model.require_dense("The effects", 2 * count)
+    require_dense(model, "The effects", 2 * count)
     outcomes = [(np.empty((0, model.dimension, model.dimension)), np.empty((0, count)))] * len(spare)
     unweighting = question.unweighting()
     for point, frame, bras, estimates in designs:
         speaks = norm(estimates) > 1e-13 * norm(estimates).max()
-        model.require_dense("The effects", int(speaks.sum()))
+        require_dense(model, "The effects", int(speaks.sum()))
         ends = np.cumsum([block.rows.shape[-1] for block in frame.blocks])[:-1]
         effects = frame.lift([projectors(part) for part in np.split(bras[speaks], ends, axis=1)])
         outcomes[point] = effects * (1 - spare[point]), estimates[speaks] @ unweighting[point].T / (1 - spare[point])
@@ -51,7 +51,7 @@ def realise(question: Question, designs: Iterable[Design], spare: Array) -> Meas
             outcomes[point] = np.concatenate([effects, [rest]]), np.vstack([estimates, np.zeros(count)])
     effects, estimates = map(_padded, zip(*outcomes, strict=True))
     estimates[question.undetermined.any(1)] = np.nan
-    return Measurement.on(model, effects + 0j, estimates)
+    return measurement_on(model, effects + 0j, estimates)
 
 
 def _spend_spare_shots(question: Question, outcomes: list[tuple[Array, Array]], spare: Array) -> None:

@@ -25,13 +25,15 @@ class Route(Enum):
 
     @classmethod
     def of(cls, question: Question, solver: SolverName) -> "Route":
-        if (system := question.model.state.eigensystem()) is None:
+        state = question.state
+        if state.is_diagonal:
             return cls.CLASSICAL
         if solver != "auto":
             return cls.BLOCKS
-        if question.matrix.shape[1] == 1 or question.model.state.dimension == 2:
+        if question.matrix.shape[1] == 1 or state.dimension == 2:
             return cls.ONE_AT_A_TIME
-        return cls.BLOCKS if system.values[:, 1:].any() else cls.PURE
+        ranks = sum(np.count_nonzero(system.values, axis=(1, 2)) for system in state.eigensystems)
+        return cls.BLOCKS if np.max(ranks) > 1 else cls.PURE
 
 
 class Reduction:
@@ -42,10 +44,9 @@ class Reduction:
     """
 
     def __init__(self, question: Question, point: int, admit: Admit) -> None:
-        modes, scores, system = question.model.modes, question.form.scores[point], question.model.state.eigensystem()
-        assert system is not None
+        scores = question.form.scores[point]
         self.point, used = point, scores.any(1)
-        self.frame = BlockForm(system, modes.gains, scores[used].view(modes.entries.dtype), point)
+        self.frame = BlockForm(question.state, scores[used].view(question.modes.amplitudes.dtype), point)
         self.rotation, sizes, directions = principal_axes(question.matrix[point][:, used])
         self.scale = float(sizes @ sizes)
         admit(len(sizes), self.frame.ranks)

@@ -39,12 +39,11 @@ class _Optimum(NamedTuple):
 
 
 def sensitivity(question: Question, bound: str) -> Sensitivity:
-    """For one point of a single copy, whose bound is neither zero nor infinite."""
-    system = question.model.state.eigensystem()
-    assert system is not None
+    """For one point of a single copy in a single block, whose bound is neither zero nor infinite."""
+    (system,) = question.state.eigensystems
     value, observables, moment, multipliers = OPTIMA[bound](question, system)
-    multipliers, basis, weights = multipliers @ question.form.transform[0], system.vectors()[0], system.values[0]
-    derivatives = pair_derivatives(question.model.modes, system)[0]
+    multipliers, basis, weights = multipliers @ question.form.transform[0], system.vectors()[0, 0], system.values[0, 0]
+    derivatives = pair_derivatives(system, question.modes.gains, question.modes.amplitudes)[0, :, 0]
     if question.form.directions.singular.any():
         # The observables' blocks inside the kernel cost nothing, but the derivatives' changes can see them.
         responses = (flatten(observables) @ adjoint(flatten(derivatives))).real
@@ -60,14 +59,11 @@ def sensitivity(question: Question, bound: str) -> Sensitivity:
 
 
 def _in_eigenbasis(question: Question, system: Eigensystem, amplitudes: Array) -> Array:
-    operators: Array = pair_operators(
-        amplitudes[None], question.model.modes.gains, system.rank, system.values.shape[1]
-    )[0]
-    return operators
+    return pair_operators(system, question.modes.gains, amplitudes[None])[0, :, 0]
 
 
 def _sld(question: Question, system: Eigensystem) -> _Optimum:
-    amplitudes = (question.matrix @ question.form.scores).view(question.model.modes.entries.dtype)
+    amplitudes = (question.matrix @ question.form.scores).view(question.modes.amplitudes.dtype)
     observables = _in_eigenbasis(question, system, amplitudes[0])
     return _Optimum(question.sld_cost[0], observables, (observables @ observables).sum(0), question.matrix[0])
 
@@ -85,7 +81,7 @@ def _holevo(question: Question, system: Eigensystem) -> _Optimum:
 def _nagaoka_hayashi(question: Question, system: Eigensystem) -> _Optimum:
     reduction = Reduction(question, 0, nagaoka_hayashi.admit)
     bracket, (block,) = nagaoka_hayashi.solve(reduction.problem, 1e-9), reduction.problem.blocks
-    rotation, levels = reduction.scale**0.5 * reduction.rotation, np.eye(system.values.shape[1])
+    rotation, levels = reduction.scale**0.5 * reduction.rotation, np.eye(system.values.shape[-1])
     observables = transformed(block.operators(bracket.observables[0]), reduction.frame.blocks[0].widened(levels))
     moment = np.zeros(levels.shape, complex)
     blocks = bracket.moments[0].reshape((reduction.problem.count, block.rank) * 2)

@@ -7,6 +7,9 @@ from holevo_sdp.models.inputs import as_between
 
 SolverName = Literal["auto", "clarabel", "scs"]
 
+# A solver aims at this share of the tolerance, and leaves the rest to the model's rounding.
+SOLVER_SHARE = 0.9
+
 
 def check_solver(solver: str) -> None:
     if solver not in get_args(SolverName):

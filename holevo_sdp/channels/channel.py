@@ -5,27 +5,28 @@ from typing import Any, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, reciprocal, transformed
+from holevo_sdp.arrays import Array
 from holevo_sdp.channels.operators import (
     as_hermitian,
     as_operator,
     beside_identity,
     dagger,
-    dense,
     depth,
     largest,
     listed,
 )
-from holevo_sdp.channels.processes import ChannelOutput, Kraus, Lindblad, Unitary
+from holevo_sdp.channels.outputs import chained, input_factor, output_model
+from holevo_sdp.channels.processes import Kraus, Lindblad, Process, Unitary
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import DERIVATIVE_ROUNDING, LARGEST_DEFECT, Noise
-from holevo_sdp.models.inputs import as_count, as_finite_real, as_vector, require_dimension, require_size, shape_of
-from holevo_sdp.models.model import Model
+from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.checks import LARGEST_DEFECT
+from holevo_sdp.models.inputs import Operand, as_count, as_finite_real, require_size
+from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.names import Names, parameter_names
 
 
 class Channel:
-    """A quantum process with its exact derivatives. Called on a state or a ket, it gives the `Model` of the output.
+    """A quantum process with its exact derivatives. Called on a state or a model, it gives the `Model` of the output.
 
     Build one with `from_kraus` or `from_lindblad`. Operators may be arrays, scipy.sparse matrices or `qutip.Qobj`.
     Each set of derivatives is a list or array over the p parameters, or a dict by name; 0 stands for a zero matrix.
@@ -36,10 +37,8 @@ class Channel:
         batch_shape: that of the times.
     """
 
-    def __init__(
-        self, process: Kraus | Unitary | Lindblad, names: tuple[str, ...], dimension: int, batch: tuple[int, ...] = ()
-    ) -> None:
-        self.process, self.names, self.dimension, self.batch_shape = process, names, dimension, batch
+    def __init__(self, process: Process, names: tuple[str, ...], dimension: int, batch: tuple[int, ...] = ()) -> None:
+        self._process, self.names, self.dimension, self.batch_shape = process, names, dimension, batch
 
     @classmethod
     def from_kraus(cls, kraus: Any, dkraus: Any, names: Names = None) -> Self:
@@ -108,62 +107,29 @@ class Channel:
         if dimension == 1:
             return self
         require_size("The input with its ancilla", (self.dimension, dimension, 16), "No ancilla need exceed the input.")
-        process = self.process.mapped(lambda operator: beside_identity(operator, dimension))
+        process = self._process.mapped(lambda operator: beside_identity(operator, dimension))
         return type(self)(process, self.names, self.dimension * dimension, self.batch_shape)
 
-    def __call__(self, state: Any) -> Model:
-        """The model of the output, for an input ket (n,) or density matrix (n, n)."""
-        return self.model(self.process(self._factor(state)))
+    def __call__(self, state: Operand | Model) -> Model:
+        """The model of the output, for an input ket (n,), a density matrix (n, n), or a `Model`.
 
-    def model(self, output: ChannelOutput) -> Model:
-        """Internal: the model of what the process gave."""
-        jets, errors, sizes, is_factor = output
-        build = Model.from_factor if is_factor and jets.shape[-1] <= jets.shape[-2] else Model
-        if is_factor and build is Model:
-            jets = jets @ adjoint(jets[:, :1])
-            jets[:, 1:] += adjoint(jets[:, 1:])
-        # Where the terms cancel, as for a probe along the field, what is left of the derivative is their rounding.
-        rounding = DERIVATIVE_ROUNDING * sizes * reciprocal(norm(flatten(jets)[:, 1:]))
-        noise = Noise(errors, np.maximum(16 * errors[:, None], rounding))
-        jets = jets.reshape(self.batch_shape + jets.shape[1:])
-        return build(jets[..., 0, :, :], jets[..., 1:, :, :], self.names, atol=noise)
-
-    def tabulated(self) -> Self:
-        """Internal: the same channel at one time, with a unitary evolution worked out once for all inputs."""
-        if not isinstance(self.process, Unitary):
-            return self
-        require_dimension("The evolution", self.dimension, "Restrict the probe to a subspace.")
-        (jet,) = self.process.mapped(dense)(np.eye(self.dimension)).jets
-        return type(self)(Kraus([[operator] for operator in jet]), self.names, self.dimension)
-
-    def pull_back(self, a: Array, output: ChannelOutput, cotangents: Array, basis: Array) -> Array:
-        """Internal: the gradient in the input's factor `a` of tr(rho C_0) + sum_j tr(D_j C_j), with C in a `basis`."""
-        if isinstance(self.process, Lindblad):
-            gradient: Array = 2 * self.process.backwards(transformed(cotangents, basis)) @ a
-            return gradient
-        assert isinstance(self.process, Kraus)
-        jet = adjoint(basis) @ output.jets[0]
-        pulls = cotangents @ jet[0]
-        pulls[0] += (cotangents[1:] @ jet[1:]).sum(0)
-        return 2 * self.process.backwards(basis @ pulls)
-
-    def _factor(self, state: Any) -> Array:
-        n, shape = self.dimension, shape_of(state)
-        if shape in ((n,), (n, 1)):
-            ket = as_vector(state, "The input ket").values
-            Model.from_ket(ket, np.zeros(n))
-            return ket[:, None] / float(np.linalg.norm(ket))
-        if shape != (n, n):
-            raise ModelError(f"The input has shape {shape}, but this channel takes a ket ({n},) or a state ({n}, {n}).")
-        system = Model(state, np.zeros(shape)).state.eigensystem()
-        assert system is not None
-        values = system.values[0]
-        factor: Array = (system.vectors()[0] * np.sqrt(values / values.sum()))[:, values > 0]
-        return factor
+        The output for a model depends on its parameters and then on the channel's. Those that share a name are one
+        parameter. Its batch is broadcast against the times.
+        """
+        if not isinstance(state, BaseModel):
+            return output_model(self._process(input_factor(state, self.dimension)), self.names, self.batch_shape)
+        if require_matrices(state).dimension != self.dimension:
+            raise ModelError(f"The input is {state!r}, but this channel takes the dimension {self.dimension}.")
+        return chained(self._process, self.names, self.batch_shape, state)
 
     def __repr__(self) -> str:
         batch = f", batch_shape={self.batch_shape}" if self.batch_shape else ""
         return f"Channel(dimension={self.dimension}, names={self.names}{batch})"
+
+
+def process_of(channel: Channel) -> Process:
+    """What the package works on, which is no part of a channel's public face."""
+    return channel._process
 
 
 def _by_parameter(names: Names, **derivatives: tuple[Any, int]) -> tuple[tuple[str, ...], list[dict[str, Any]]]:

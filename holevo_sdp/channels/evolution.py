@@ -17,6 +17,8 @@ MAX_RESTARTS = 10_000
 # A space of up to this many real numbers may be spanned whole, and then any time is reached in one step.
 _SMALL_SPACE = 800
 
+_MANY_PERIODS = 20
+
 _BASIS_VECTORS = 80
 _BASIS_NUMBERS = 2**27
 
@@ -43,11 +45,9 @@ def evolve(generator: Callable[[Array], Array], start: Array, times: Array) -> t
         reached = np.flatnonzero((times > now) & (times <= later))
         for part in pieces(len(reached), hessenberg.size):
             chosen = reached[part]
-            results[chosen] = (
-                size * scipy.linalg.expm((times[chosen, None, None] - now) * hessenberg)[:, :-1, 0] @ basis
-            )
+            results[chosen] = size * _first_columns(hessenberg, times[chosen] - now) @ basis
         errors[reached] = error + _tolerance(hessenberg, times[reached] - now)
-        vector = size * scipy.linalg.expm(step * hessenberg)[:-1, 0] @ basis
+        vector = size * _first_columns(hessenberg, np.array([step]))[0] @ basis
         now, error = later, error + float(_tolerance(hessenberg, step))
     results[times > now] = 0
     return results.view(complex).reshape(len(times), *start.shape), errors
@@ -77,6 +77,22 @@ def _krylov(act: Callable[[Array], Array], unit: Array, duration: float) -> tupl
                 break
         basis[count] = image / rest
     return basis[:count], known
+
+
+def _first_columns(hessenberg: Array, durations: Array) -> Array:
+    """Those of exp(t H) for each duration, (T, m), without the row of the error.
+
+    Over many periods `expm` alone loses ten times more than rounding, because it starts to square from a norm of 5. So
+    long durations are first cut into 2^k parts of norm 1.
+    """
+    norms = durations * _rate(hessenberg)
+    halvings = np.where(norms > _MANY_PERIODS, np.frexp(norms)[1], 0)
+    exponentials = scipy.linalg.expm(np.ldexp(durations, -halvings)[:, None, None] * hessenberg)
+    for done in range(halvings.max()):
+        parts = exponentials[halvings > done]
+        exponentials[halvings > done] = parts @ parts
+    columns: Array = exponentials[:, :-1, 0]
+    return columns
 
 
 def _reach(hessenberg: Array, duration: float) -> float:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import EPS, Array, adjoint, hermitian_part
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, reciprocal
 from holevo_sdp.channels.evolution import evolve
 from holevo_sdp.channels.operators import Operator, dagger, dense, largest, nonzeros, stored
 from holevo_sdp.models.inputs import require_size
@@ -24,12 +24,14 @@ _SUPEROPERATOR_ROW = 64
 class ChannelOutput(NamedTuple):
     """`jets` (T, 1 + p, n, .): the state or a factor of it, then its derivatives. `errors` (T,) are relative.
 
-    Each derivative is a sum of terms of about these `sizes` (T, p), which may cancel.
+    Each derivative is a sum of terms of about these `sizes` (T, p), which may cancel. Only a share of it may be
+    `surviving` (T, p) from earlier times.
     """
 
     jets: Array
     errors: Array
     sizes: Array
+    surviving: Array
     is_factor: bool
 
 
@@ -47,7 +49,7 @@ class Kraus:
         rows, first = len(self.operators), self.operators[0]
         require_size("The output's factor", (rows, first[0].shape[0], len(first) * a.shape[1]), "Start from a ket.")
         jets = np.array([np.hstack([operator @ a for operator in row]) for row in self.operators])
-        return ChannelOutput(jets[None], np.zeros(1), self._sizes, is_factor=True)
+        return ChannelOutput(jets[None], np.zeros(1), self._sizes, np.ones_like(self._sizes), is_factor=True)
 
     def backwards(self, jet: Array) -> Array:
         """The adjoint of the map from a to the jet of the output's factor."""
@@ -57,6 +59,12 @@ class Kraus:
 
     def mapped(self, change: Callable[[Operator], Operator]) -> "Kraus":
         return Kraus([list(map(change, row)) for row in self.operators])
+
+    def without_derivatives(self) -> "Kraus":
+        return Kraus(self.operators[:1])
+
+    def at(self, times: Array) -> "Kraus":
+        return self
 
 
 class Unitary(NamedTuple):
@@ -70,7 +78,7 @@ class Unitary(NamedTuple):
         if scipy.sparse.issparse(self.hamiltonians[0]) and len(a) > _DIAGONALISED:
             return _evolve_jet([_Action(-1j * h) for h in self.hamiltonians], a, self.times, is_factor=True)
         energies, basis = np.linalg.eigh(dense(self.hamiltonians[0]))
-        slopes = np.array([adjoint(basis) @ (slope @ basis) for slope in self.hamiltonians[1:]])
+        slopes = np.reshape([adjoint(basis) @ (slope @ basis) for slope in self.hamiltonians[1:]], (-1, *basis.shape))
         start, gaps = adjoint(basis) @ a, (energies[:, None] - energies) / (2 * np.pi)
         jets = np.empty((len(self.times), len(self.hamiltonians), *a.shape), complex)
         for jet, time in zip(jets, self.times, strict=True):
@@ -79,10 +87,18 @@ class Unitary(NamedTuple):
             jet[0] = half**2 * start
             jet[1:] = -1j * time * half * ((slopes * np.sinc(time * gaps)) @ (half * start))
         sizes = np.outer(self.times, np.abs(slopes).max((1, 2)))
-        return ChannelOutput(basis @ jets, EPS * self.times * np.abs(energies).max(), sizes, is_factor=True)
+        errors = EPS * (len(a) ** 0.5 + self.times * np.abs(energies).max())
+        return ChannelOutput(basis @ jets, errors, sizes, np.ones_like(sizes), is_factor=True)
 
     def mapped(self, change: Callable[[Operator], Operator]) -> "Unitary":
         return Unitary(list(map(change, self.hamiltonians)), self.times)
+
+    def without_derivatives(self) -> "Unitary":
+        return Unitary(self.hamiltonians[:1], self.times)
+
+    def at(self, times: Array) -> "Unitary":
+        """At the `times` with these indices."""
+        return self._replace(times=self.times[times])
 
 
 class Lindblad(NamedTuple):
@@ -94,9 +110,24 @@ class Lindblad(NamedTuple):
     times: Array
 
     def __call__(self, a: Array) -> ChannelOutput:
-        shape = (len(self.times) + 16, len(self.hamiltonians), len(a), len(a))
+        self._require_room(len(a))
+        return self.on_matrix(a @ adjoint(a))
+
+    def on_matrix(self, start: Array) -> ChannelOutput:
+        """For a Hermitian matrix in place of a factor."""
+        self._require_room(len(start))
+        return _evolve_jet(self.actions(), start, self.times, is_factor=False)
+
+    def _require_room(self, dimension: int) -> None:
+        shape = (len(self.times) + 16, len(self.hamiltonians), dimension, dimension)
         require_size("The output and the workspace", shape, "Ask for fewer times at once.")
-        return _evolve_jet(self.actions(), a @ adjoint(a), self.times, is_factor=False)
+
+    def without_derivatives(self) -> "Lindblad":
+        return Lindblad(self.hamiltonians[:1], self.jumps[:1], self.rates[:1], self.times)
+
+    def at(self, times: Array) -> "Lindblad":
+        """At the `times` with these indices."""
+        return self._replace(times=self.times[times])
 
     def backwards(self, jet: Array) -> Array:
         """The adjoint of the map from the input state to the output's jet, at the only time."""
@@ -131,6 +162,9 @@ class Lindblad(NamedTuple):
                 drift, pairs = dagger(drift), [(dagger(left), dagger(right)) for left, right in pairs]
             actions.append(_Action(drift, pairs))
         return actions
+
+
+Process: TypeAlias = Kraus | Unitary | Lindblad
 
 
 class _Action:
@@ -176,6 +210,12 @@ def _evolve_jet(actions: list[_Action], start: Array, times: Array, is_factor: b
 
     jet = np.zeros((len(actions), *start.shape), complex)
     jet[0] = start
-    jets, errors = evolve(generator, jet, times)
+    # One more time, before anything has decayed, shows whether a derivative was ever there.
+    end = times.max()
+    all_times = np.append(times, end / max(end * actions[0].size, 1))
+    jets, errors = evolve(generator, jet, all_times)
     jets *= np.reshape(units, (-1, 1, 1))
-    return ChannelOutput(jets, errors, np.outer(times, [action.size for action in actions[1:]]), is_factor)
+    sizes = np.outer(all_times, [action.size for action in actions[1:]])
+    shares = norm(flatten(jets[:, 1:])) * reciprocal(sizes) + errors[:, None] + EPS
+    surviving = np.minimum(shares[:-1] / shares[-1], 1)
+    return ChannelOutput(jets[:-1], errors[:-1], sizes[:-1], surviving, is_factor)

@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, norm, read_only, real_view
+from holevo_sdp.arrays import Array, adjoint, norm, read_only, real_view, transformed
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.sensitivity import OPTIMA, sensitivity
-from holevo_sdp.channels.channel import Channel
+from holevo_sdp.channels.channel import Channel, process_of
+from holevo_sdp.channels.operators import dense
+from holevo_sdp.channels.outputs import output_model
+from holevo_sdp.channels.processes import ChannelOutput, Kraus, Lindblad, Process, Unitary
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.inputs import as_count
+from holevo_sdp.models.inputs import as_count, require_dimension
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.progress import tracked
 
@@ -67,7 +70,7 @@ def optimize_probe(
     if not isinstance(channel, Channel) or channel.batch_shape:
         raise ModelError(f"Expected a Channel at one time, but got {channel!r}.")
     (name,), wanted = bound_names([bound], among=OPTIMA), parameter_indices(channel.names, interest)
-    channel, rng = channel.tabulated().with_ancilla(ancilla), np.random.default_rng(seed)
+    channel, rng = tabulated(channel).with_ancilla(ancilla), np.random.default_rng(seed)
     arguments = channel, weight, wanted, name
 
     def descend(start: Array) -> tuple[Array, Array]:
@@ -91,9 +94,11 @@ def optimize_probe(
     runs = [descend(origin) for origin in tracked(origins, "Probe", "start")]
     probe, history = min(runs, key=lambda run: run[1][-1])
     best = BOUNDS[name](Question.pose(channel(probe), weight, wanted, None))
-    if not 0 < best.value < np.inf:
+    if not 0 < best.upper < np.inf or not best.value:
         remedy = " An ancilla may help." if best.value else ""
-        raise ModelError(f"The bound is {best.value:g} for every probe tried. {best.note}".strip() + remedy)
+        raise ModelError(
+            f"The bound is {best.upper if best.value else 0:g} for every probe tried. {best.note}".strip() + remedy
+        )
     optima = np.exp([run[1][-1] if run[1][-1] < _HOPELESS else np.inf for run in runs])
     return ProbeResult(read_only(probe), best, read_only(np.exp(history)), read_only(optima))
 
@@ -102,11 +107,32 @@ def log_bound(coordinates: Array, channel: Channel, weight: Any, wanted: list[in
     """Its value and gradient, for a ket of any norm that is given by its real and imaginary parts."""
     length = norm(coordinates)
     ket = (coordinates / length).view(complex)[:, None]
-    output = channel.process(ket)
-    question = Question.pose(channel.model(output), weight, wanted, None)
+    output = process_of(channel)(ket)
+    question = Question.pose(output_model(output, channel.names, (), is_split=False), weight, wanted, None)
     if not question.posed[0]:
         return _HOPELESS, np.zeros_like(coordinates)
     value, cotangents, basis = sensitivity(question, bound)
-    gradient = real_view(channel.pull_back(ket, output, cotangents, basis).ravel())
+    gradient = real_view(_pulled_back(process_of(channel), ket, output, cotangents, basis).ravel())
     gradient -= coordinates * (gradient @ coordinates) / length**2
     return float(np.log(value)), gradient / (value * length)
+
+
+def tabulated(channel: Channel) -> Channel:
+    """The same channel at one time, with a unitary evolution worked out once for all inputs."""
+    if not isinstance(process := process_of(channel), Unitary):
+        return channel
+    require_dimension("The evolution", channel.dimension, "Restrict the probe to a subspace.")
+    (jet,) = process.mapped(dense)(np.eye(channel.dimension)).jets
+    return Channel(Kraus([[operator] for operator in jet]), channel.names, channel.dimension)
+
+
+def _pulled_back(process: Process, ket: Array, output: ChannelOutput, cotangents: Array, basis: Array) -> Array:
+    """The gradient in the input `ket` of tr(rho C_0) + sum_j tr(D_j C_j), with the `cotangents` C in a `basis`."""
+    if isinstance(process, Lindblad):
+        gradient: Array = 2 * process.backwards(transformed(cotangents, basis)) @ ket
+        return gradient
+    assert isinstance(process, Kraus)
+    jet = adjoint(basis) @ output.jets[0]
+    pulls = cotangents @ jet[0]
+    pulls[0] += (cotangents[1:] @ jet[1:]).sum(0)
+    return 2 * process.backwards(basis @ pulls)

@@ -6,18 +6,22 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from holevo_sdp.arrays import Array, adjoint, transformed
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.geometry.symmetry import Irrep, diagrams, patterns
 from holevo_sdp.models.eigenpairs import pair_operators
-from holevo_sdp.models.modes import Eigensystem
+from holevo_sdp.models.state import DirectSum
 
 # The most levels that one block of several copies may have, and all of them together.
 _MAX_BLOCK, _MAX_LEVELS = 1024, 4096
 
 # Roots of eigenvalues are kept above this, so that their squares and ratios stay finite.
 _LEAST_ROOT = 1e-140
+
+# The scores have norm 1. A part of the kernel that they reach by less than this is rounding.
+_UNREACHED = 1e-13
 
 
 class EigenBlock(NamedTuple):
@@ -37,60 +41,95 @@ class EigenBlock(NamedTuple):
 
 
 class BlockForm:
-    """The state at one `point` of a batch, and the SLDs with these `amplitudes` (q, M), as a direct sum of blocks.
+    """The `state` at one `point` of a batch, and the SLDs with these `amplitudes` (q, M), as a direct sum of blocks.
 
-    A block that is repeated is held once, with its eigenvalues multiplied.
+    For one copy they are the state's own blocks, without the empty ones. For several copies they are those of Schur and
+    Weyl, and a block that is repeated is held once, with its eigenvalues multiplied.
     """
 
-    def __init__(self, system: Eigensystem, gains: Array, amplitudes: Array, point: int) -> None:
-        self._system, self._point = system, point
-        values = system.values[point]
-        operators = pair_operators(amplitudes[None], gains[None, point], system.rank, len(values))[0]
-        self._single = _reduced(np.sqrt(values[values > 0]), operators)
-        self._irreps = [] if system.copies == 1 else self._listed_irreps()
+    def __init__(self, state: DirectSum, amplitudes: Array, point: int) -> None:
+        self._state, self._amplitudes, self._point = state, amplitudes, point
+        self._values = [system.values[point] for system in state.eigensystems]
+        self._irreps = [] if state.copies == 1 else self._listed_irreps()
 
     @property
     def ranks(self) -> list[int]:
         """Those of the `blocks`, which are known before the blocks are built."""
-        return [np.isfinite(self._log_roots(irrep)).sum() for irrep in self._irreps] or [len(self._single.roots)]
+        if self._irreps:
+            return [np.isfinite(self._log_roots(irrep)).sum() for irrep in self._irreps]
+        ranks = np.concatenate([np.count_nonzero(values, axis=1) for values in self._values])
+        return [rank for rank in ranks.tolist() if rank]
 
     @cached_property
     def blocks(self) -> list[EigenBlock]:
         if not self._irreps:
-            return [self._single]
-        _, rows, _ = self._single
-        rank, levels = rows.shape[1:]
-        slds = np.zeros((len(rows), levels, levels), complex)
-        slds[:, :rank], slds[:, rank:, :rank] = rows, adjoint(rows[..., rank:])
+            return self._own_blocks
+        roots, slds, _ = self._one_copy
         blocks = []
         for irrep in self._irreps:
             logs = self._log_roots(irrep)
             roots = np.maximum(np.exp(logs[np.isfinite(logs)]), _LEAST_ROOT)
-            blocks.append(_reduced(roots, irrep.one_body(slds / self._system.copies)))
+            blocks.append(_reduced(roots, irrep.one_body(slds / self._state.copies)))
         return blocks
 
     def lift(self, operators: list[Array]) -> Array:
         """From operators (count, n, n) on each block to their direct sum in the user's basis."""
-        basis = self._single.widened(self._system.vectors()[self._point])
+        bases = self._own_bases()
         if not self._irreps:
-            return transformed(operators[0], basis)
-        total = 0
+            return np.asarray(sum(map(transformed, operators, bases)))
+        basis, total = np.hstack(bases)[:, self._one_copy[2]], 0
         for irrep, block, parts in zip(self._irreps, self.blocks, operators, strict=True):
-            images = _in_every_copy(basis, block.widened(irrep.embeddings()), self._system.copies)
+            images = _in_every_copy(basis, block.widened(irrep.embeddings()), self._state.copies)
             wide = images.swapaxes(0, 1).reshape(images.shape[1], -1)
             total += (images[None] @ parts[:, None]).swapaxes(1, 2).reshape(len(parts), *wide.shape) @ adjoint(wide)
         return np.asarray(total)
 
+    @cached_property
+    def _own_blocks(self) -> list[EigenBlock]:
+        """One copy's blocks."""
+        blocks, gains = [], self._state.modes.gains[None, self._point]
+        for system, values in zip(self._state.eigensystems, self._values, strict=True):
+            operators = pair_operators(system, gains, self._amplitudes[None])[0]
+            for index in np.flatnonzero(values[:, 0]):
+                blocks.append(_reduced(np.sqrt(values[index][values[index] > 0]), operators[:, index]))
+        return blocks
+
+    def _own_bases(self) -> list[Array]:
+        """The basis of each of one copy's blocks, as columns in the user's basis."""
+        bases = []
+        for system, values in zip(self._state.eigensystems, self._values, strict=True):
+            vectors = system.vectors()[self._point]
+            for index in np.flatnonzero(values[:, 0]):
+                basis = np.zeros((self._state.single_dimension, vectors.shape[-1]), complex)
+                basis[system.indices[index]] = vectors[index]
+                bases.append(basis)
+        return list(map(EigenBlock.widened, self._own_blocks, bases))
+
+    @cached_property
+    def _one_copy(self) -> tuple[Array, Array, Array]:
+        """One copy as a single block: its roots, its whole SLDs, and the order that puts the support first."""
+        roots, slds = [], []
+        for block in self._own_blocks:
+            count, rank, size = block.rows.shape
+            whole = np.zeros((count, size, size), complex)
+            whole[:, :rank], whole[:, rank:, :rank] = block.rows, adjoint(block.rows[..., rank:])
+            roots.append(np.pad(block.roots, (0, size - rank)))
+            slds.append(whole)
+        joined = np.concatenate(roots)
+        order = np.argsort(-joined, kind="stable")
+        matrices = np.array([scipy.linalg.block_diag(*parts) for parts in zip(*slds, strict=True)])
+        return joined[order[: np.count_nonzero(joined)]], matrices[:, order[:, None], order], order
+
     def _listed_irreps(self) -> list[Irrep]:
         """Each with its basis in the order of descending eigenvalues."""
-        (rank, levels), copies = self._single.rows.shape[1:], self._system.copies
+        rank, copies = sum(map(np.count_nonzero, self._values)), self._state.copies
         refusal = TooLargeError(
             f"{copies} copies of this state have a block of over {_MAX_BLOCK} levels, or over {_MAX_LEVELS} in all. "
             "Take fewer; holevo_bound is the limit of many."
         )
         if math.comb(copies + rank - 1, rank - 1) > _MAX_BLOCK:  # the symmetric block, counted without listing it
             raise refusal
-        irreps, room = [], _MAX_LEVELS
+        irreps, room, levels = [], _MAX_LEVELS, len(self._one_copy[2])
         for diagram in diagrams(copies, rank):
             # The SLDs move one copy at a time, so no more than one is ever in the kernel.
             basis = list(islice(patterns(diagram + (0,) * (levels - rank), rank, copies - 1), _MAX_BLOCK + 1))
@@ -101,7 +140,7 @@ class BlockForm:
         return irreps
 
     def _log_roots(self, irrep: Irrep) -> Array:
-        roots, occupations = self._single.roots, irrep.occupations
+        roots, occupations = self._one_copy[0], irrep.occupations
         logs: Array = irrep.log_multiplicity / 2 + occupations[:, : len(roots)] @ np.log(roots)
         logs[occupations[:, len(roots) :].any(1)] = -np.inf
         return logs
@@ -113,7 +152,7 @@ def _reduced(roots: Array, operators: Array) -> EigenBlock:
     if not outside.size:
         return EigenBlock(roots, inside, np.empty((0, 0)))
     _, sizes, directions = np.linalg.svd((roots[:, None] * outside).reshape(-1, outside.shape[-1]), full_matrices=False)
-    kernel = adjoint(directions[sizes > 1e-13])
+    kernel = adjoint(directions[sizes > _UNREACHED])
     return EigenBlock(roots, np.concatenate([inside, outside @ kernel], axis=2), kernel)
 
 

@@ -5,17 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, real_view
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, real_view, reciprocal, reported
 from holevo_sdp.errors import ModelError
-from holevo_sdp.geometry.spectral import SpectralForm, sld_metric, spectral_form
+from holevo_sdp.geometry.metric import sld_metric
+from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
 from holevo_sdp.geometry.target import make_target
-from holevo_sdp.models.audit import place
-from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.models.base import AnyModel, state_of
+from holevo_sdp.models.checks import place
 from holevo_sdp.models.eigenpairs import pair_operators
 from holevo_sdp.models.inputs import as_between
 from holevo_sdp.models.model import Model
-from holevo_sdp.models.modes import Modes
 from holevo_sdp.models.names import Interest
+from holevo_sdp.models.precision import SAFETY
+
+# The default tolerance follows the model's errors between these limits.
+_TOLERANCES = 1e-9, 1e-3
 
 _CLASSES = ("d_invariant", "asymptotically_classical", "classical", "commuting")
 
@@ -60,7 +64,7 @@ class Classification:
         )
 
 
-def classify(model: BaseModel, *, interest: Interest = None, tol: float | None = None) -> Classification:
+def classify(model: AnyModel, *, interest: Interest = None, tol: float | None = None) -> Classification:
     """The class of the model for the parameters of `interest`, with the others as nuisance. No unit matters.
 
     A property holds if it is violated by at most `tol`, on scores of unit variance. By default that is 1e-9, or more if
@@ -69,10 +73,10 @@ def classify(model: BaseModel, *, interest: Interest = None, tol: float | None =
     Raises:
         ModelError: if the state does not determine a parameter that is named in `interest`.
     """
-    modes = require_model(model).modes
-    form = spectral_form(sld_metric(modes))
-    wanted = _wanted_scores(model, form, interest).view(modes.entries.dtype)
-    limit = _noise(modes, form) if tol is None else as_between(tol, "tol", 0, 1)
+    modes, batch = state_of(model).modes, model.batch_shape
+    form = spectral_form(sld_metric(state_of(model)))
+    wanted = _wanted_scores(model, form, interest).view(modes.amplitudes.dtype)
+    limit = _noise(form) if tol is None else as_between(tol, "tol", 0, 1)
 
     commuted, is_complex = wanted * (1 - modes.mixedness)[:, None], np.iscomplexobj(wanted)
     incompatibility = np.zeros(len(wanted))
@@ -83,17 +87,17 @@ def classify(model: BaseModel, *, interest: Interest = None, tol: float | None =
     d_invariant, on_average = norm(flatten(commuted)) <= limit, incompatibility <= limit
     commuting = None
     if isinstance(model, Model):
-        commuting = model.reported(on_average & (_commutators(model, wanted) <= limit))
+        commuting = reported(on_average & (_commutators(model, wanted) <= limit), batch)
     return Classification(
-        d_invariant=model.reported(d_invariant),
-        asymptotically_classical=model.reported(on_average),
-        classical=model.reported(d_invariant & on_average),
+        d_invariant=reported(d_invariant, batch),
+        asymptotically_classical=reported(on_average, batch),
+        classical=reported(d_invariant & on_average, batch),
         commuting=commuting,
-        incompatibility=model.reported(np.abs(incompatibility)),
+        incompatibility=reported(np.abs(incompatibility), batch),
     )
 
 
-def _wanted_scores(model: BaseModel, form: SpectralForm, interest: Interest) -> Array:
+def _wanted_scores(model: AnyModel, form: SpectralForm, interest: Interest) -> Array:
     """An orthonormal basis (B, K, m) of the effective scores, with zero rows for what is known exactly."""
     if interest is None:
         return form.scores
@@ -109,18 +113,21 @@ def _wanted_scores(model: BaseModel, form: SpectralForm, interest: Interest) -> 
     return scores
 
 
-def _noise(modes: Modes, form: SpectralForm) -> Array:
-    condition = np.abs(form.transform) * norm(modes.amplitudes)[:, None]
-    noise: Array = np.clip(4 * np.vecdot(condition, modes.relative_errors[:, None]).max(1), 1e-9, 1e-3)
+def _noise(form: SpectralForm) -> Array:
+    precision = form.metric.precision
+    errors = norm(form.metric.scores) * precision.derivatives * reciprocal(precision.sizes)
+    noise: Array = np.clip(SAFETY * np.vecdot(np.abs(form.transform), errors[:, None]).max(1), *_TOLERANCES)
     return noise
 
 
 def _commutators(model: Model, wanted: Array) -> Array:
     """The size (B,) of rho^(1/2) [L, L'] rho^(1/2) for two generic sums of the scores; zero only if all commute."""
-    if (system := model.state.eigensystem()) is None:
-        return np.zeros(len(wanted))
+    state, squares = state_of(model), np.zeros(len(wanted))
     sums = np.random.default_rng(0).normal(size=(2, wanted.shape[1])) @ wanted
-    operators = pair_operators(sums, model.modes.gains, system.rank, system.values.shape[1]) / system.copies**0.5
-    rows = np.sqrt(system.values)[:, None, : system.rank, None] * operators[:, :, : system.rank]
-    product = rows[:, 0] @ adjoint(rows[:, 1])
-    return norm(flatten(product - adjoint(product)))
+    for system in state.eigensystems:
+        if system.indices.shape[1] > 1:
+            operators = pair_operators(system, state.modes.gains, sums) / state.copies**0.5
+            rows = np.sqrt(system.values)[:, None, :, : system.rank, None] * operators[..., : system.rank, :]
+            product = rows[:, 0] @ adjoint(rows[:, 1])
+            squares += norm(norm(flatten(product - adjoint(product)))) ** 2
+    return np.sqrt(squares)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint
-from holevo_sdp.geometry.spectral import Metric, spectral_form
+from holevo_sdp.geometry.metric import Metric
+from holevo_sdp.geometry.spectral import spectral_form
 
 
 def effective(metric: Metric, wanted: list[int]) -> tuple[Metric, Array]:
     """The effective scores, and their coefficients (B, K, p) in all the parameters' scores."""
-    own, (points, count) = metric.select(wanted), metric.errors.shape
+    own, (points, count) = metric.select(wanted), metric.scores.shape[:2]
     coefficients = np.tile(np.eye(count, dtype=metric.scores.dtype)[wanted], (points, 1, 1))
     others = [index for index in range(count) if index not in wanted]
     if not others:
@@ -17,13 +18,12 @@ def effective(metric: Metric, wanted: list[int]) -> tuple[Metric, Array]:
     form = spectral_form(nuisance)
     # Poles weigh infinitely, so they are cancelled first, whatever that does to the scores.
     singular = form.directions.singular
-    shift = own.poles @ adjoint(singular @ nuisance.poles) @ singular
+    shift = own.kernel.poles @ adjoint(singular @ nuisance.kernel.poles) @ singular
     scores = own.scores - shift @ nuisance.scores if singular.size else own.scores
     imitated = scores @ adjoint(form.scores)
     coefficients[..., others] = -shift - imitated @ form.transform
-    remainder = own._replace(
-        scores=scores - imitated @ form.scores,
-        poles=own.poles - shift @ nuisance.poles,
-        pole_errors=own.pole_errors + np.vecdot(np.abs(shift), nuisance.pole_errors[:, None]),
+    kernel = own.kernel._replace(
+        poles=own.kernel.poles - shift @ nuisance.kernel.poles,
+        limits=own.kernel.limits + np.vecdot(np.abs(shift), nuisance.kernel.limits[:, None]),
     )
-    return remainder, coefficients
+    return own._replace(scores=scores - imitated @ form.scores, kernel=kernel), coefficients

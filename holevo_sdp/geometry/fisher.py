@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, norm
+from holevo_sdp.arrays import Array, adjoint, norm, shaped
 from holevo_sdp.geometry.effective import effective
-from holevo_sdp.geometry.spectral import Metric, metric_of
-from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.geometry.metric import metric_of
+from holevo_sdp.models.base import AnyModel, state_of
 from holevo_sdp.models.names import Interest, parameter_indices
+from holevo_sdp.models.precision import Kernel
 
 
-def fisher_information(model: BaseModel, kind: str = "sld", *, interest: Interest = None) -> Array:
+def fisher_information(model: AnyModel, kind: str = "sld", *, interest: Interest = None) -> Array:
     """The quantum Fisher information matrix, (..., K, K).
 
     Args:
@@ -22,20 +23,20 @@ def fisher_information(model: BaseModel, kind: str = "sld", *, interest: Interes
     An entry that diverges is infinite: the SLD's where the rank changes, and the RLD's also where a
     derivative leaves the support of the state.
     """
-    metric = metric_of(require_model(model).modes, kind)
+    metric = metric_of(state_of(model), kind)
     if interest is not None:
         metric, _ = effective(metric, parameter_indices(model.names, interest))
     matrix: Array = (metric.scores @ adjoint(metric.scores)).astype(float if kind == "sld" else complex)
-    if metric.poles.size:
-        _mark_divergences(matrix, metric)
-    return model.shaped(matrix)
+    if metric.kernel.poles.size:
+        _mark_divergences(matrix, metric.kernel)
+    return shaped(matrix, model.batch_shape)
 
 
-def _mark_divergences(matrix: Array, metric: Metric) -> None:
-    sizes = norm(metric.poles)
-    poles = metric.poles * (sizes > metric.pole_errors)[..., None]
+def _mark_divergences(matrix: Array, kernel: Kernel) -> None:
+    sizes = norm(kernel.poles)
+    poles = kernel.poles * (sizes > kernel.limits)[..., None]
     residues = (poles @ adjoint(poles)).astype(matrix.dtype)
-    noise = sizes[:, None] * metric.pole_errors[..., None]
+    noise = sizes[:, None] * kernel.limits[..., None]
     noise = np.maximum(noise, noise.mT)
     for part in (np.real, np.imag)[: 1 + np.iscomplexobj(matrix)]:
         np.copyto(part(matrix), np.copysign(np.inf, part(residues)), where=np.abs(part(residues)) > noise)

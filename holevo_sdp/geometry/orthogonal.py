@@ -1,37 +1,39 @@
 """Parameters in which the wanted ones are orthogonal to the rest, so that not knowing the rest costs nothing."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, norm, reciprocal
+from holevo_sdp.arrays import Array, reciprocal, shaped
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.effective import effective
-from holevo_sdp.geometry.spectral import sld_metric
-from holevo_sdp.models.base import BaseModel, require_model
-from holevo_sdp.models.families.family import Family, require_family
+from holevo_sdp.geometry.metric import sld_metric
+from holevo_sdp.models.base import Kind, state_of
+from holevo_sdp.models.families.family import Family, source_of
 from holevo_sdp.models.inputs import as_finite_real
 from holevo_sdp.models.names import Interest, parameter_indices
-
-AnyModel = TypeVar("AnyModel", bound=BaseModel)
 
 # A curve has met an edge when its steps fall below this share of the way so far.
 _SHORTEST_STEP = 1e-7
 
+# The relative tolerance of a curve follows the model's errors between these limits.
+_TOLERANCES = 1e-10, 1e-4
 
-def orthogonalize(model: AnyModel, interest: Interest) -> AnyModel:
+
+def orthogonalize(model: Kind, interest: Interest) -> Kind:
     """The model in locally orthogonal parameters, whose SLD matrix is diag(partial information, J_NN).
 
     The wanted parameters keep their meaning, and the others become theta_N + J_NN^+ J_NI (theta_I - theta_I here),
     under their old names. The result's `jacobian` is d old / d new.
     """
-    wanted, count = parameter_indices(require_model(model).names, interest), len(model.names)
-    _, coefficients = effective(sld_metric(model.modes), wanted)
+    metric = sld_metric(state_of(model))
+    wanted, count = parameter_indices(model.names, interest), len(model.names)
+    _, coefficients = effective(metric, wanted)
     jacobian = np.tile(np.eye(count), (len(coefficients), 1, 1))
     jacobian[..., wanted] = coefficients.mT
-    return model.reparametrize(model.shaped(jacobian), model.names)
+    return model.reparametrize(shaped(jacobian, model.batch_shape), model.names)
 
 
 def orthogonal_curve(family: Family, start: Any, interest: Interest, values: Any) -> Array:
@@ -49,21 +51,23 @@ def orthogonal_curve(family: Family, start: Any, interest: Interest, values: Any
     Raises:
         ModelError: if the curve leaves the family's domain before one of the `values`. The message says where.
     """
-    names, origin = require_family(family).parameters, family.point_from(start)
-    wanted, model = parameter_indices(names, interest), family.at(**origin)
-    if len(wanted) != 1 or model.batch_shape:
+    origin = source_of(family).arguments.point_from(start)
+    source = source_of(family).for_moving(origin)
+    names, first = source.arguments.names, source.arguments.coordinates(origin)
+    if len(wanted := parameter_indices(names, interest)) != 1 or first.ndim > 1:
         raise ModelError("A curve needs one starting point and one wanted parameter. For several, see orthogonalize.")
-    ends, first = np.ravel(as_finite_real(values, "values").values), np.array([origin[name] for name in names], float)
-    sizes = norm(model.modes.entries[0])
-    rtol = float(np.clip(model.modes.relative_errors.max(), 1e-10, 1e-4))
+    ends = np.ravel(as_finite_real(values, "values").values)
+    precision = state_of(source.moved(origin, first[None])).precision
+    sizes = precision.sizes[0]
+    rtol = float(np.clip((precision.derivatives * reciprocal(sizes)).max(), *_TOLERANCES))
     atol = rtol * np.where(sizes, reciprocal(sizes), 1)
 
     def slope(_: float, point: Array) -> Array:
         try:
-            modes = family.at(**family.points(origin, point[None])[0]).modes
+            state = state_of(source.moved(origin, point[None]))
         except Exception:  # however the function refuses a point, NaN makes the solver try a shorter step
             return np.full(len(names), np.nan)
-        tangent: Array = effective(sld_metric(modes), wanted)[1][0, 0]
+        tangent: Array = effective(sld_metric(state), wanted)[1][0, 0]
         return tangent
 
     curve, distances = np.tile(first, (len(ends), 1)), ends - first[wanted]

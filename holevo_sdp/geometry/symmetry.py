@@ -6,6 +6,7 @@ nothing of size n^m. For qubits they are the spins m/2, m/2 - 1, ...
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import combinations, pairwise, product
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ from holevo_sdp.arrays import Array
 
 Row = tuple[int, ...]
 Pattern = tuple[Row, ...]  # rows of lengths 1 to n; the last is the diagram
+
+# A level of many copies with less weight than this, at every point, is left out.
+_NO_WEIGHT = 1e-20
 
 
 def diagrams(copies: int, rows: int, widest: int | None = None) -> Iterator[Row]:
@@ -39,6 +43,13 @@ def patterns(top: Row, rank: int, least: int) -> Iterator[Pattern]:
             yield from ((*below, top) for below in patterns(row, rank, least))
 
 
+def log_multiplicity(diagram: Row) -> float:
+    """Of the number of times that the block of this `diagram` is repeated."""
+    shifted = [length + len(diagram) - 1 - index for index, length in enumerate(diagram)]
+    gaps = sum(math.log(high - low) for high, low in combinations(shifted, 2))
+    return math.lgamma(sum(diagram) + 1) + gaps - sum(math.lgamma(length + 1) for length in shifted)
+
+
 class Irrep(NamedTuple):
     """One block, by the patterns of its basis. `occupations` (d, n) counts the copies in each level."""
 
@@ -50,11 +61,7 @@ class Irrep(NamedTuple):
 
     @property
     def log_multiplicity(self) -> float:
-        """Of the number of times that the block is repeated."""
-        diagram = self.basis[0][-1]
-        shifted = [length + len(diagram) - 1 - index for index, length in enumerate(diagram)]
-        gaps = sum(math.log(high - low) for high, low in combinations(shifted, 2))
-        return math.lgamma(sum(diagram) + 1) + gaps - sum(math.lgamma(length + 1) for length in shifted)
+        return log_multiplicity(self.basis[0][-1])
 
     def raising(self) -> Array:
         """(n - 1, d, d): the sum over copies of |k><k + 1|."""
@@ -108,6 +115,32 @@ class Irrep(NamedTuple):
                     *images.shape[:2], -1
                 ) @ weights
         return images.swapaxes(0, 1)
+
+
+def spin_factors(qubits: Array, copies: int) -> Iterator[Array]:
+    """Factors (N, d, .) of the blocks of `copies` copies of each of N density matrices (N, 2, 2).
+
+    A repeated block comes once, multiplied. In each, the state's axis is turned from z to the qubit's Bloch vector.
+    """
+    values, vectors = np.linalg.eigh(qubits)
+    logs, (up, down) = np.log(np.maximum(values[:, ::-1], np.finfo(float).tiny)), vectors[..., 1].T
+    polar, azimuth = 2 * np.arctan2(np.abs(down), np.abs(up)), np.angle(down * up.conj())
+    for diagram in diagrams(copies, 2):
+        occupations, spins, axes = _spin(diagram[0] - diagram[1])
+        # The copies that are paired into singlets add one to each level.
+        weights = np.exp(log_multiplicity(diagram) + logs @ (occupations + diagram[1]).T)
+        if (is_kept := weights.max(0) > _NO_WEIGHT).any():
+            tilted = axes @ (np.exp(1j * np.outer(polar, spins))[..., None] * axes[is_kept].T)
+            turns = np.exp(1j * np.outer(azimuth, occupations[:, 1]))
+            yield turns[..., None] * tilted * np.sqrt(weights[:, None, is_kept])
+
+
+@lru_cache(maxsize=512)
+def _spin(unpaired: int) -> tuple[Array, Array, Array]:
+    """For the symmetric block of so many qubits: its occupations, and the eigenvalues and vectors of its S_x."""
+    irrep = Irrep(list(patterns((unpaired, 0), 2, 0)))
+    spins, axes = scipy.linalg.eigh_tridiagonal(np.zeros(unpaired + 1), irrep.raising()[0].diagonal(1) / 2)
+    return irrep.occupations, spins, axes
 
 
 def _amplitude(pattern: Pattern, k: int, i: int) -> float:

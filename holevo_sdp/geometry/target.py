@@ -8,9 +8,13 @@ from holevo_sdp.arrays import EPS, Array, norm, reciprocal
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.directions import Directions
 from holevo_sdp.geometry.spectral import SpectralForm
-from holevo_sdp.models.audit import LARGEST_DEFECT, place
+from holevo_sdp.models.checks import LARGEST_DEFECT, place
 from holevo_sdp.models.inputs import as_finite_real, per_point
 from holevo_sdp.models.names import Interest, parameter_indices
+from holevo_sdp.models.precision import SAFETY
+
+# Errors that could turn a hidden direction further than this leave it open whether a quantity changes along it.
+_LARGEST_BLUR = 1e-3
 
 
 class Target(NamedTuple):
@@ -40,7 +44,8 @@ class Target(NamedTuple):
         if not directions.hidden.size:
             return np.zeros((len(directions.hidden), len(self.labels)), bool)
         drift = self.jacobian @ directions.hidden.mT
-        noise = 4 * norm(self.jacobian @ directions.blur.mT)
+        noise = SAFETY * norm(self.jacobian @ directions.blur.mT)
+        noise = np.minimum(noise, _LARGEST_BLUR * norm(self.jacobian * directions.units[:, None]))
         sizes = norm(drift)
         lost = sizes > noise
         # Quantities that are lost one by one may be determined in the combinations that carry weight.

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, norm, reciprocal
-from holevo_sdp.models.distribution import Distribution
-from holevo_sdp.models.families.family import Family, Point
+from holevo_sdp.arrays import Array, from_spectrum, norm, reciprocal
+from holevo_sdp.models.base import state_of
+from holevo_sdp.models.born import probabilities
+from holevo_sdp.models.families.arguments import Point
+from holevo_sdp.models.families.source import Source
 from holevo_sdp.models.families.survey import survey
-from holevo_sdp.models.model import Model, require_matrices
+from holevo_sdp.models.model import Model, as_one_copy, require_matrices
 from holevo_sdp.models.povm import Povm
+from holevo_sdp.models.precision import ROUNDED_ZERO
 
 # Scoring has stalled after this many steps, or this many that it had to take back.
 _STEPS, _SETBACKS = 40, 3
@@ -33,16 +36,12 @@ class Data(NamedTuple):
 
 def statistics(model: Model, povm: Povm | None, trials: Array) -> tuple[Array, Array]:
     """Probabilities (T, M) and their derivatives (T, p, M), for a model with a point for each of these `trials`."""
-    if povm is None:
-        assert isinstance(model.state, Distribution)
-        return model.state.p, model.state.dp
-    if povm.parts.ndim > 2 and len(povm.parts) > 1:
+    if povm is not None and povm.parts.ndim > 2 and len(povm.parts) > 1:
         povm = Povm(povm.parts[trials])
-    rho, drho = model.state.matrices()
-    return povm.means(rho[:, None])[:, 0], povm.means(drho)
+    return probabilities(as_one_copy(model), povm)
 
 
-def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) -> Array:
+def maximise(source: Source, origin: Point, start: Array, stages: list[Data]) -> Array:
     """The local maxima (T, p) above `start`. A step that lowers the likelihood or leaves the domain is halved."""
     count, parameters = start.shape
     best, steps, spreads = start.copy(), np.zeros_like(start), np.zeros((count, parameters, parameters))
@@ -52,9 +51,9 @@ def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) ->
         candidates = best[active] + steps[active]
         steps[active] /= 2
         setbacks[active] += 1
-        for indices, model in survey(family, family.points(origin, candidates), {}):
+        for indices, model in survey(source, source.arguments.points(origin, candidates), {}):
             trials = active[indices]
-            height, gradient, spread = _quadratic(require_matrices(model), stages, trials)
+            height, gradient, spread = _quadratic(require_matrices(source.in_own_parameters(model)), stages, trials)
             better = height >= heights[trials]
             moved, whitened = trials[better], np.vecdot(spread, gradient[:, None])[better]
             best[moved], heights[moved] = candidates[indices[better]], height[better]
@@ -65,18 +64,18 @@ def maximise(family: Family, origin: Point, start: Array, stages: list[Data]) ->
         if not (active := active[(lengths[active] > _SETTLED) & (setbacks[active] < _SETBACKS)]).size:
             break
     for trial in np.flatnonzero((lengths > _SETTLED) & spreads.any((1, 2))).tolist():
-        best[trial] = _simplex_search(family, origin, best[trial], spreads[trial], stages, trial)
-    return _unmirrored(family, origin, start, best)
+        best[trial] = _simplex_search(source, origin, best[trial], spreads[trial], stages, trial)
+    return _unmirrored(source, origin, start, best)
 
 
-def _unmirrored(family: Family, origin: Point, start: Array, estimates: Array) -> Array:
+def _unmirrored(source: Source, origin: Point, start: Array, estimates: Array) -> Array:
     """A parameter that enters only by its square, as a width does, keeps the sign that it started with."""
     for index in np.flatnonzero((start * estimates < 0).any(0)):
         crossed = np.flatnonzero(start[:, index] * estimates[:, index] < 0)
         pair = np.tile(estimates[crossed[np.abs(estimates[crossed, index]).argmax()]], (2, 1))
         pair[1, index] *= -1
         with suppress(Exception), np.errstate(all="ignore"):  # the mirror image may lie outside the domain
-            if np.abs(np.diff(family.states(family.points(origin, pair)), axis=0)).max() < 1e-14:
+            if np.abs(np.diff(source.signatures(origin, pair), axis=0)).max() < ROUNDED_ZERO:
                 estimates[crossed, index] *= -1
     return estimates
 
@@ -95,22 +94,23 @@ def _quadratic(model: Model, stages: list[Data], trials: Array) -> tuple[Array, 
         terms.append((_log_likelihood(p, counts), np.vecdot(scores, counts[:, None]), information))
     height, gradient, information = (np.sum(parts, axis=0) for parts in zip(*terms, strict=True))
     # Each parameter is put in units of its own effect on the state, so that what the outcomes cannot see stays still.
-    units = reciprocal(norm(model.modes.entries))
+    units = reciprocal(state_of(model).precision.sizes)
     values, axes = np.linalg.eigh(information * units[:, None] * units[..., None])
     deviations = np.sqrt(reciprocal(values * (values > 1e-12 * values[:, -1:])))
-    return height, gradient, deviations[..., None] * axes.mT * units[:, None]
+    # The symmetric root keeps each row close to one parameter, and so to the usual edges of a domain.
+    return height, gradient, from_spectrum(deviations, axes) * units[:, None]
 
 
 @np.errstate(all="ignore")  # leaving the domain is expected
 def _simplex_search(
-    family: Family, origin: Point, start: Array, spread: Array, stages: list[Data], trial: int
+    source: Source, origin: Point, start: Array, spread: Array, stages: list[Data], trial: int
 ) -> Array:
     """One trial's maximum, by Nelder and Mead. It needs no derivative, and slides along an edge of any shape."""
     spread, trials = spread[spread.any(1)], np.array([trial])
 
     def depth(offset: Array) -> float:
         try:
-            model = require_matrices(family.check(family.states(family.points(origin, start + offset[None] @ spread))))
+            model = require_matrices(source.states(origin, start + offset[None] @ spread))
         except Exception:  # however a function refuses an argument, that is the edge of its domain
             return np.inf
         return -sum(_log_likelihood(statistics(model, povm, trials)[0], counts[trials])[0] for povm, counts in stages)

@@ -13,9 +13,9 @@ from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.target import make_target
 from holevo_sdp.inference.likelihood import Data, maximise, statistics
-from holevo_sdp.models.families.family import Family, require_family
+from holevo_sdp.models.families.family import Family, source_of
 from holevo_sdp.models.inputs import as_between, as_count, require_size
-from holevo_sdp.models.model import require_matrices
+from holevo_sdp.models.model import is_classical, povm_for, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm
 from holevo_sdp.progress import tracked
@@ -75,28 +75,30 @@ def simulate(
         seed: for `numpy.random.default_rng`.
         rough_share: the first step's share of the shots; by default 3 shots^(-1/3), and at most a half.
     """
-    shots, trials, family = as_count(shots, "shots", 2), as_count(trials, "trials", 2), require_family(family)
+    shots, trials = as_count(shots, "shots", 2), as_count(trials, "trials", 2)
     if shots >= _MAX_SHOTS:
         raise ModelError(f"shots is {shots:g}, but must be below {_MAX_SHOTS:g}, where counts are still exact.")
-    origin = family.point_from(truth)
+    origin = source_of(family).arguments.point_from(truth)
     model = require_matrices(family.at(**origin))
     if model.batch_shape:
         raise ModelError(f"truth is a batch of shape {model.batch_shape}, but must be one point.")
+    source = source_of(family).for_moving(origin)
+    model = require_matrices(source.in_own_parameters(model))
     share = min(3 * shots ** (-1 / 3), 0.5) if rough_share is None else as_between(rough_share, "rough_share", 0, 1)
 
     require_size("The estimates", (trials, len(model.names)), "Ask for fewer trials.")
     rng, count = np.random.default_rng(seed), len(model.names)
-    true_values = np.array([origin[name] for name in family.parameters], float)
-    is_adaptive = povm is None and model.state.eigensystem() is not None
+    true_values = source.arguments.coordinates(origin)
+    is_adaptive = povm is None and not is_classical(model)
     first: Povm | None
     if is_adaptive:
         first, bound = _uniform_povm(model.dimension, count), most_informative_bound(model, weight, interest=interest)
     elif povm is None:
         first, bound = None, sld_bound(model, weight, interest=interest)
     else:
-        first = model.read_povm(povm)
+        first = povm_for(model, povm)
         bound = measurement_bound(model, first, weight, interest=interest)
-    if np.isinf(bound.value):
+    if np.isinf(bound.upper):
         raise ModelError(f"No number of shots would help. {bound.note}")
 
     def drawn(povm: Povm | None, number: int, repeats: int) -> Data:
@@ -106,13 +108,13 @@ def simulate(
     def estimated(repeats: int) -> Array:
         rough_shots = min(max(round(share * shots), 1), shots - 1) if is_adaptive else shots
         stages = [drawn(first, rough_shots, repeats)]
-        estimates = maximise(family, origin, np.tile(true_values, (repeats, 1)), stages)
+        estimates = maximise(source, origin, np.tile(true_values, (repeats, 1)), stages)
         if is_adaptive:
-            guesses = family.model_at(family.points(origin, estimates), (repeats,))
+            guesses = source.moved(origin, estimates)
             best = most_informative_bound(guesses, weight, interest=interest, tol=1e-3).measurement
             assert best is not None
             stages.append(drawn(Povm(best.effects), shots - rough_shots, repeats))
-            estimates = maximise(family, origin, estimates, stages)
+            estimates = maximise(source, origin, estimates, stages)
         return estimates
 
     # A trial holds about n effects of n x n entries for each parameter. At most 512 trials make a step of the bar.

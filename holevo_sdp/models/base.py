@@ -1,34 +1,28 @@
 """What `Model` and `GaussianModel` share, and the bounds rely on."""
 
 import copy
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import Array, read_only, reported
+from holevo_sdp.arrays import Array, read_only
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import Audit
 from holevo_sdp.models.inputs import as_finite_real, per_point
-from holevo_sdp.models.modes import Modes, State
+from holevo_sdp.models.modes import Geometry
 from holevo_sdp.models.names import Names, parameter_indices, parameter_names
-from holevo_sdp.models.reparametrised import Reparametrised
 
-NEEDS_MATRICES = (
-    "This needs a state of finite dimension. A GaussianModel has the SLD, RLD and Holevo bounds; for the rest, build a "
-    "Model in a truncated Fock basis."
-)
+State = TypeVar("State", bound=Geometry, covariant=True)
 
 
-class BaseModel:
+class BaseModel(Generic[State]):
     """A state and its derivatives along named parameters, at one point or at a batch of points."""
 
+    _state: State
+    _names: tuple[str, ...]
+    _batch: tuple[int, ...]
     _jacobian: Array | None = None
-
-    def _hold(self, state: State, names: tuple[str, ...], batch: tuple[int, ...], audit: Audit | None = None) -> Self:
-        if audit and audit.has_faint_noise:
-            state.modes.drop_faint_noise()
-        self._state, self._names, self._batch = state, names, batch
-        return self
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -44,51 +38,46 @@ class BaseModel:
         """d old / d new (..., p_old, p), if `fix`, `reparametrize` or `orthogonalize` made this model."""
         return self._jacobian
 
-    @property
-    def state(self) -> State:
-        """Internal: the form that the bounds work on."""
-        return self._state
-
-    @property
-    def modes(self) -> Modes:
-        """Internal, like `state`."""
-        return self._state.modes
-
-    def fix(self, *parameters: Any) -> Self:
+    def fix(self, *parameters: str | int | Iterable[str | int]) -> Self:
         """The model in which these parameters, given by name or index, are known."""
         listed = parameters[0] if len(parameters) == 1 else parameters
-        known = parameter_indices(self._names, listed) if np.size(listed) else []
+        known = parameter_indices(self._names, listed) if np.size(listed) else []  # type: ignore[arg-type]
         free = [index for index in range(len(self._names)) if index not in known]
         if not free:
             raise ModelError("Every parameter would be fixed. Leave at least one unknown.")
         return self.reparametrize(np.eye(len(self._names))[:, free], [self._names[index] for index in free])
 
-    def reparametrize(self, jacobian: Any, names: Names = None) -> Self:
+    def reparametrize(self, jacobian: ArrayLike, names: Names = None) -> Self:
         """The model in new parameters, given d old / d new, (p, p_new) or (..., p, p_new)."""
         matrices = as_finite_real(jacobian, "jacobian").values
         if matrices.ndim < 2 or matrices.shape[-2] != len(self._names):
             raise ModelError(f"jacobian has shape {matrices.shape}, but needs ({len(self._names)}, new parameters).")
-        state = Reparametrised(self._state, per_point(matrices, "jacobian", self._batch).mT)
-        model = copy.copy(self)._hold(state, parameter_names(names, matrices.shape[-1]), self._batch)
+        model = copy.copy(self)
+        model._state = self._state.reparametrised(per_point(matrices, "jacobian", self._batch).mT)
+        model._names = parameter_names(names, matrices.shape[-1])
         model._jacobian = read_only(matrices.copy())
         return model
-
-    def shaped(self, values: Array) -> Array:
-        """Internal: an array over the flattened batch, with the batch's axes restored."""
-        return values.reshape(self._batch + values.shape[1:])
-
-    def reported(self, values: Array) -> Any:
-        """Internal: one value for each point, as a result holds them."""
-        return reported(values, self._batch)
 
     def _describe(self, size: str) -> str:
         batch = f", batch_shape={self._batch}" if self._batch else ""
         return f"{type(self).__name__}({size}, names={self._names}{batch})"
 
 
-def require_model(model: object) -> BaseModel:
+AnyModel = BaseModel[Geometry]
+Kind = TypeVar("Kind", bound=AnyModel)
+
+
+def holding(kind: type[Kind], state: Geometry, names: tuple[str, ...], batch: tuple[int, ...]) -> Kind:
+    """A model of this `kind` around a state that is already checked."""
+    model = kind.__new__(kind)
+    model._state, model._names, model._batch = state, names, batch
+    return model
+
+
+def state_of(model: BaseModel[State]) -> State:
+    """What the package works on, which is no part of a model's public face."""
     if not isinstance(model, BaseModel):
         raise ModelError(
             f"Expected a Model, but got {type(model).__name__}. Build one with Model(rho, drho) or family.at(...)."
         )
-    return model
+    return model._state

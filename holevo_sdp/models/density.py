@@ -1,86 +1,183 @@
-"""A state given as a density matrix."""
+"""Blocks that are given as matrices, and their errors in the eigenbasis.
+
+With the eigenvectors U, the errors d(rho) and dD of the entries become
+
+    dR = |U|^T d(rho) |U|      and      |U|^T dD |U|.
+
+These products cost as much as the rotations, and one norm for each matrix is an upper estimate of them. That norm loses
+the faint levels of a graded matrix, whose diagonal spans many decades, so the products are formed only for such a one.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, expectations, flatten, hermitian_part, norm, reciprocal, transformed
-from holevo_sdp.models.audit import Audit
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, reciprocal
+from holevo_sdp.models.block import SharedErrors
 from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
-from holevo_sdp.models.modes import Eigensystem, Kernel
+from holevo_sdp.models.modes import Eigensystem
+from holevo_sdp.models.partition import Stack
+from holevo_sdp.models.precision import NEGLIGIBLE_ERROR, Unresolved, is_resolved
 
-_HERMITIAN = "Check for a missing conjugate or transpose."
+# No level's error can be smaller than that of the least diagonal entry, so the products gain at most this ratio.
+_GRADED = 1e-3
 
 
-class DensityMatrix:
-    """rho (B, n, n) and its derivatives (B, p, n, n), diagonalised once."""
+class Spectrum(NamedTuple):
+    """Eigenvalues (B, C, n) in descending order, their `errors`, and their `vectors` (B, C, n, n).
 
-    def __init__(self, rho: Array, drho: Array, audit: Audit) -> None:
-        self.dimension = n = rho.shape[-1]
-        audit.finite_norms(flatten(rho))
-        norms = audit.finite_norms(flatten(drho))
-        self._rho, self._drho = hermitian_part(rho), hermitian_part(drho)
-        eigenvalues, noise = self._diagonalise(rho, audit)
+    `tilts` (B, C, n, n) say how far the errors can turn each vector towards each other one. They are None if the
+    errors come from one norm.
+    """
 
-        skew = norm(flatten(drho - self._drho))
-        audit.derivative_defect(skew, norms, "is not Hermitian: it is off by {:.2e}", _HERMITIAN)
-        traces = np.einsum("bjaa->bj", self._drho).real
-        errors = audit.errors(flatten(drho), norms, skew, audit.derivative_trace(traces, norms, n))
+    values: Array
+    errors: Array
+    vectors: Array
+    tilts: Array | None
 
-        rotated = transformed(self._drho, adjoint(self._basis))
-        slopes = flatten(rotated)[..., :: n + 1]
-        if (eigenvalues[:, -1] <= noise).any():
-            spared = self._resolved(eigenvalues, audit.faint_but_moving(eigenvalues, slopes, norms, errors))
-            eigenvalues = audit.support(eigenvalues, noise, spared)
-        self._eigenvalues = eigenvalues
-        slopes -= traces[..., None] * eigenvalues[:, None]
-        ranks = np.count_nonzero(eigenvalues, axis=1)
-        self._least_rank, self._rank = int(ranks.min()), int(ranks.max())
-        kernel = self._kernel(eigenvalues, rotated, noise, norms, errors, audit)
-        self.modes = pair_modes(eigenvalues, rotated[:, :, : self._rank], errors, kernel)
 
-    def matrices(self) -> tuple[Array, Array]:
+def spectrum_of(stack: Stack, epsilon: float, atol: Array | float) -> Spectrum:
+    """Diagonalise the Hermitian blocks of `stack`, whose entries are rounded to `epsilon` and all off by `atol`."""
+    diagonal, size = stack.rho.diagonal(axis1=-2, axis2=-1).real, stack.rho.shape[-1]
+    is_graded = (diagonal.min(-1) < _GRADED * diagonal.max(-1)).any() and np.min(atol) < EPS
+    values, vectors = _graded_eigh(stack.rho, diagonal) if is_graded else _descending_eigh(stack.rho)
+
+    # The first term is the rounding of the entries, and the second that of the diagonalisation.
+    errors = (epsilon / 2 + size**0.5 * EPS) * np.abs(values[..., :1])
+    if stack.rho_errors is not None:
+        errors = errors + norm(flatten(stack.rho_errors))[..., None]
+    if is_graded and (errors > NEGLIGIBLE_ERROR * values[..., -1:]).any():
+        return _entry_by_entry(stack, vectors, epsilon)
+    return Spectrum(values, errors.repeat(size, axis=-1), vectors, None)
+
+
+def _descending_eigh(rho: Array) -> tuple[Array, Array]:
+    negated, vectors = np.linalg.eigh(-rho)
+    return -negated, vectors
+
+
+def _graded_eigh(rho: Array, diagonal: Array) -> tuple[Array, Array]:
+    """LAPACK keeps the faint levels of a graded matrix if its diagonal descends."""
+    order = np.argsort(-diagonal, axis=-1, kind="stable")
+    values, vectors = _descending_eigh(_reordered(rho, order))
+    return values, np.take_along_axis(vectors, np.argsort(order, axis=-1)[..., None], axis=-2)
+
+
+def _reordered(matrices: Array, order: Array) -> Array:
+    return np.take_along_axis(np.take_along_axis(matrices, order[..., None], -2), order[..., None, :], -1)
+
+
+def _entry_by_entry(stack: Stack, vectors: Array, epsilon: float) -> Spectrum:
+    """Each level as the mean of rho in its vector, with an error from first and second order perturbation theory.
+
+    With R = U^H rho U and off = |R - diag R| + dR, level a is off by dR_aa + sum_b tilt_ab off_ab, where
+    tilt_ab = off_ab/(l_a + l_b + off_ab).
+    """
+    rotated = adjoint(vectors) @ stack.rho @ vectors
+    moduli, off_diagonal = np.abs(vectors), 1 - np.eye(vectors.shape[-1])
+    rotated_errors = moduli.mT @ _entry_errors(stack.rho, stack.rho_errors, epsilon) @ moduli
+    values = rotated.diagonal(axis1=-2, axis2=-1).real
+    off = (np.abs(rotated) + rotated_errors) * off_diagonal
+    tilts = off / (np.abs(values[..., None]) + np.abs(values[..., None, :]) + off + np.finfo(float).tiny)
+    errors = rotated_errors.diagonal(axis1=-2, axis2=-1) + np.vecdot(tilts, off)
+    return Spectrum(values, errors, vectors, tilts)
+
+
+def _entry_errors(matrices: Array, errors: Array | None, epsilon: float) -> Array:
+    rounding: Array = (epsilon + EPS) * np.abs(matrices)
+    return rounding if errors is None else rounding + errors
+
+
+class DensityBlocks:
+    """The blocks of a `stack` in their eigenbases, with the levels that are not resolved set to zero."""
+
+    def __init__(self, stack: Stack, spectrum: Spectrum, shared: SharedErrors) -> None:
+        self.indices, self._rho, self._drho = stack.indices, stack.rho, stack.drho
+        size = stack.rho.shape[-1]
+        self._values, self._errors, self._vectors, tilts = _resolved_first(spectrum, shared)
+        ranks = np.count_nonzero(self._values, axis=-1)
+        self._least_rank, self._rank = int(ranks.min()), max(int(ranks.max()), 1)
+
+        basis = self._vectors[:, None]
+        rotated = adjoint(basis) @ stack.drho @ basis
+        flatten(rotated)[..., :: size + 1] -= shared.traces[..., None, None] * self._values[:, None]
+        errors = self._derivative_errors(stack, shared, is_graded=tilts is not None)
+        if tilts is not None:
+            # A tilt towards a resolved level mixes in that level's entries. One inside the kernel is harmless.
+            leaks = (tilts * (self._values > 0)[..., None, :])[:, None] @ np.abs(rotated)
+            errors += leaks + leaks.mT
+        modes = pair_modes(self._values, self._errors, rotated[..., : self._rank, :], errors[..., : self._rank, :])
+        if shared.amplitudes.any():
+            modes = modes._replace(errors=modes.errors + shared.amplitudes[..., None])
+        self.modes = modes
+        self.unresolved = None if self._least_rank == size else self._on_the_kernel(rotated, errors, tilts)
+
+    def jets(self) -> tuple[Array, Array]:
         return self._rho, self._drho
 
-    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        operators = pair_operators(amplitudes, self.modes.gains, self._rank, self.dimension)
-        if kernel_blocks.size:
+    def eigensystem(self, modes: slice) -> Eigensystem:
+        return Eigensystem(self.indices, self._values, self._errors, self._vectors.view, self._rank, modes)
+
+    def operators(self, amplitudes: Array, poles: Array) -> Array:
+        operators = pair_operators(self.eigensystem(slice(None)), self.modes.gains, amplitudes)
+        if poles.size:
             corner = operators[..., self._least_rank :, self._least_rank :]
-            corner += hermitian_part((1 + 1j) * kernel_blocks.reshape(corner.shape))
-        return transformed(operators, self._basis)
+            corner += hermitian_part((1 + 1j) * poles.reshape(corner.shape))
+        basis = self._vectors[:, None]
+        rotated: Array = basis @ operators @ adjoint(basis)
+        return rotated
 
-    def eigensystem(self) -> Eigensystem:
-        return Eigensystem(self._eigenvalues, self._basis.view, self._rank)
+    def _derivative_errors(self, stack: Stack, shared: SharedErrors, is_graded: bool) -> Array:
+        """In the eigenbasis: (B, p, C, n, n), or one number (B, p, C, 1, 1) for each block."""
+        if is_graded:
+            moduli = np.abs(self._vectors)[:, None]
+            errors = moduli.mT @ _entry_errors(stack.drho, stack.drho_errors, shared.derivative_epsilon) @ moduli
+        else:
+            # The rotation spreads noise over n^2 entries. Rounding may have a pattern, and fall on n of them.
+            spread = 2 / stack.rho.shape[-1]
+            norms = (shared.derivative_epsilon + EPS) * norm(flatten(stack.drho)) * spread**0.5
+            if stack.drho_errors is not None:
+                norms += norm(flatten(stack.drho_errors)) * spread
+            errors = norms[..., None, None]
+        total: Array = errors + shared.derivatives[..., None, None, None]
+        return total
 
-    def _diagonalise(self, given: Array, audit: Audit) -> tuple[Array, Array]:
-        """Descending eigenvalues, and the noise level."""
-        skew = np.abs(given - self._rho).max((1, 2))
-        audit.state_defect(skew, "is not Hermitian: an entry is off by {:.2e}", _HERMITIAN)
-        negated, self._basis = np.linalg.eigh(-self._rho)
-        eigenvalues, largest = -negated, -negated[:, 0]
-        excess = audit.normalisation(eigenvalues.sum(1))
-        negative = audit.state_defect(
-            np.minimum(eigenvalues[:, -1], 0), "has the eigenvalue {:.2e}", "A state has no negative one."
+    def _on_the_kernel(self, rotated: Array, errors: Array, tilts: Array | None) -> Unresolved:
+        """A tilted kernel sees some of the entries on the support, which adds to the errors of its own."""
+        start, size = self._least_rank, rotated.shape[-1]
+        is_empty = self._values[..., start:] == 0
+        is_inside = is_empty[..., None] & is_empty[..., None, :]
+        columns = rotated[..., start:] * is_empty[:, None, :, None]
+        inside = columns[..., start:, :] * is_empty[:, None, ..., None]
+
+        if tilts is None:
+            turns = (self._errors * reciprocal(self._values))[:, None]  # of each resolved vector towards the kernel
+            leaks, spills = (2 * norm(norm(part) * turns) for part in (columns, rotated))
+            own_errors = errors[..., 0, 0] * is_empty.sum(-1)[:, None] + leaks
+            coupling_errors = errors[..., 0, 0] * size + spills
+        else:
+            own_errors = norm(flatten(errors[..., start:, start:] * is_inside[:, None]))
+            coupling_errors = norm(flatten(errors[..., start:] * is_empty[:, None, :, None]))
+
+        highest = self._errors[..., start:]
+        levels = (highest[..., None] + highest[..., None, :]) / 2 * is_inside
+        return Unresolved(
+            entries=(inside.real + inside.imag).reshape(*rotated.shape[:2], -1),
+            levels=levels.reshape(len(levels), -1),
+            errors=norm(own_errors),
+            coupling_errors=norm(coupling_errors),
         )
-        return eigenvalues, audit.noise(largest, self.dimension, skew, excess * largest, negative)
 
-    def _resolved(self, eigenvalues: Array, candidates: Array) -> Array:
-        """The `candidates` that come from small entries and no cancellation, and the eigenvalues above those."""
-        if not candidates.any():
-            return candidates
-        doubt = np.abs(expectations(self._rho, self._basis) - eigenvalues)
-        doubt += EPS * expectations(np.abs(self._rho), np.abs(self._basis))
-        resolved = candidates & (doubt < 1e-3 * eigenvalues)
-        return np.logical_or.accumulate(resolved[:, ::-1], axis=1)[:, ::-1]
 
-    def _kernel(
-        self, eigenvalues: Array, rotated: Array, noise: Array, norms: Array, errors: Array, audit: Audit
-    ) -> Kernel:
-        if self._least_rank == self.dimension:
-            return Kernel.absent(errors)
-        start = self._least_rank
-        empty = (eigenvalues[:, None, start:] == 0).astype(float)
-        columns = rotated[..., start:] * empty[:, :, None]
-        blocks = columns[:, :, start:] * empty[..., None]
-        # To first order, noise turns eigenvector a towards the kernel by noise / l_a.
-        tilts = (noise[:, None] * reciprocal(eigenvalues))[:, None]
-        leaks, spills = (2 * norm(norm(part) * tilts) for part in (columns, rotated))
-        return audit.kernel(flatten(blocks.real + blocks.imag), norms, errors, leaks, spills)
+def _resolved_first(spectrum: Spectrum, shared: SharedErrors) -> Spectrum:
+    """With the shared errors added. A level that is not resolved becomes zero, and its error the most it could be."""
+    values, errors, vectors, tilts = spectrum
+    errors = errors + shared.state[:, None, None] + shared.scale[:, None, None] * np.abs(values)
+    resolved = is_resolved(values, errors)
+    if not resolved.all():
+        values, errors = values * resolved, np.where(resolved, errors, errors + np.maximum(values, 0))
+    if tilts is not None:  # with an error for each level, the resolved ones need not be the first
+        order = np.argsort(-values, axis=-1, kind="stable")
+        values, errors = np.take_along_axis(values, order, -1), np.take_along_axis(errors, order, -1)
+        vectors, tilts = np.take_along_axis(vectors, order[..., None, :], -1), _reordered(tilts, order)
+    return Spectrum(values, errors, vectors, tilts)

@@ -2,17 +2,28 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, read_only, reciprocal
+from holevo_sdp.arrays import Array, read_only, shaped
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import Audit, Tolerance
-from holevo_sdp.models.base import NEEDS_MATRICES, BaseModel
-from holevo_sdp.models.inputs import Numbers, as_derivatives, as_numbers, as_real, require_dimension, shape_of
-from holevo_sdp.models.modes import Modes
+from holevo_sdp.models.base import BaseModel, holding
+from holevo_sdp.models.checks import Input
+from holevo_sdp.models.inputs import (
+    Derivatives,
+    Numbers,
+    as_derivatives,
+    as_numbers,
+    as_real,
+    require_dimension,
+    shape_of,
+)
+from holevo_sdp.models.model import declared
+from holevo_sdp.models.moments import Moments
 from holevo_sdp.models.names import Names, parameter_names
+from holevo_sdp.models.precision import Errors
 
 _QUARTER_TURN = np.array([[0, 1], [-1, 0]])
 _SYMPLECTIC_FORMS = {
@@ -21,7 +32,7 @@ _SYMPLECTIC_FORMS = {
 }
 
 
-class GaussianModel(BaseModel):
+class GaussianModel(BaseModel[Moments]):
     """A Gaussian state of m modes with its derivatives, checked once and immutable.
 
     The quadratures obey [x, p] = i hbar, and cov is <{dr, dr^T}>/2, so the vacuum has hbar/2 times the identity.
@@ -33,100 +44,62 @@ class GaussianModel(BaseModel):
         dcov: derivatives of cov, (..., p, 2m, 2m) or a dict. None, or a name that one dict lacks, means zero.
         hbar: 1 by default; 2 where the vacuum's covariance is the identity.
         ordering: "xpxp" for (x1, p1, x2, p2, ...), or "xxpp" for (x1, x2, ..., p1, p2, ...).
-        names, atol: as for `Model`. A mode within `atol` of pure counts as pure.
+        names: the parameters' names, unless dicts give them.
+        atol: the error of cov and of each derivative, relative to the state's own fluctuations.
     """
 
     def __init__(
         self,
-        cov: Any,
-        dmean: Any = None,
-        dcov: Any = None,
+        cov: ArrayLike,
+        dmean: Derivatives | None = None,
+        dcov: Derivatives | None = None,
         *,
         hbar: float = 1,
         ordering: str = "xpxp",
         names: Names = None,
-        atol: Tolerance = None,
+        atol: float | None = None,
     ) -> None:
-        shape = shape_of(cov)
-        if len(shape) < 2 or shape[-1] != shape[-2] or shape[-1] % 2:
-            raise ModelError(f"cov has shape {shape}, but m modes need (..., 2m, 2m).")
-        require_dimension("cov", shape[-1], "Trace out the modes that carry no information.")
-        commutators = _commutators(shape[-1] // 2, hbar, ordering)
-        values, epsilon = as_numbers(cov, "cov")
-        slopes, keys = moment_derivatives(dmean, dcov, shape)
-        names = parameter_names(names, slopes.values.shape[-3], keys)
-        audit = Audit(shape[:-2], names, atol, epsilon, slopes.epsilon)
-        flat = as_real(values, "cov").reshape(-1, *shape[-2:]), slopes.values.reshape(-1, *slopes.values.shape[-3:])
-        self._hold(Moments(*flat, commutators, audit), names, shape[:-2], audit)
+        vars(self).update(vars(gaussian_model(cov, dmean, dcov, hbar, ordering, names, declared(atol))))
 
     @property
     def cov(self) -> Array:
-        return read_only(self.shaped(self._state.matrices()[0]))
+        return read_only(shaped(self._state.cov, self._batch))
 
     @property
     def dcov(self) -> Array:
-        return read_only(self.shaped(self._state.matrices()[1][..., :-1]))
+        return read_only(shaped(self._state.slopes[..., :-1], self._batch))
 
     @property
     def dmean(self) -> Array:
-        return read_only(self.shaped(self._state.matrices()[1][..., -1]))
+        return read_only(shaped(self._state.slopes[..., -1], self._batch))
 
     def __repr__(self) -> str:
-        return self._describe(f"modes={self._state.dimension // 2}")
+        return self._describe(f"modes={self._state.cov.shape[-1] // 2}")
 
 
-class Moments:
-    """cov (B, 2m, 2m), and its derivatives with the mean's as a last column, (B, p, 2m, 2m + 1).
+def gaussian_model(
+    cov: ArrayLike,
+    dmean: Derivatives | None,
+    dcov: Derivatives | None,
+    hbar: float,
+    ordering: str,
+    names: Names,
+    errors: Errors | None,
+) -> GaussianModel:
+    """`GaussianModel`, for a source that knows the `errors`.
 
-    In the normal modes a of the state, whose purities are tau, the commutation operator is diagonal on the
-    operators a, a a and a^H a. Those are the modes of the spectral form.
+    Those of the entries are in units of the state's own fluctuations, and have the mean as a last column.
     """
-
-    def __init__(self, cov: Array, slopes: Array, commutators: Array, audit: Audit) -> None:
-        self.dimension = cov.shape[-1]
-        audit.finite_norms(flatten(cov))
-        norms = audit.finite_norms(flatten(slopes))
-        self._cov, self._slopes = hermitian_part(cov), slopes.copy()
-        self._slopes[..., :-1] = hermitian_part(slopes[..., :-1])
-        remedy = "Symmetrise it."
-        skew = audit.state_defect(_relative_skew(cov), "has a covariance that is not symmetric, by {:.2e}", remedy)
-        slope_skew = norm(flatten(slopes - self._slopes))
-        audit.derivative_defect(slope_skew, norms, "is not symmetric: it is off by {:.2e}", remedy)
-
-        impurities, vectors = _normal_modes(self._cov, commutators, skew, audit)
-        rows = adjoint(vectors)[:, None] @ self._slopes
-        first, second = np.triu_indices(self.dimension // 2)
-        squeezing = (rows[..., :-1] @ vectors.conj()[:, None])[..., first, second]
-        mixing = (rows[..., :-1] @ vectors[:, None])[..., first, second]
-        entries = np.concatenate([rows[..., -1], squeezing, mixing], axis=2)
-
-        purer, other = impurities[:, first], impurities[:, second]
-        minus = purer + other - purer * other  # 1 - tau_a tau_b
-        inverse = reciprocal(np.concatenate([2 - minus, minus], axis=1))
-        gains = np.sqrt(np.tile(1 + (first < second), 2) * inverse)
-        mixedness = np.where(inverse, np.concatenate([purer * other, purer * (2 - other)], axis=1) * inverse, 1)
-
-        # Mixing two pure modes is no change of the state. Heating them changes its rank.
-        sizes = norm(entries)
-        errors = audit.errors(flatten(slopes), sizes, slope_skew * reciprocal(norms) * sizes)
-        blocks = mixing * (minus == 0)[:, None]
-        entries[..., -len(first) :] -= blocks
-        self.modes = Modes(
-            entries,
-            np.concatenate([np.full_like(impurities, 2**0.5), gains], axis=1),
-            np.concatenate([impurities, mixedness], axis=1),
-            errors,
-            audit.kernel(np.concatenate([blocks.real, blocks.imag], axis=2), sizes, errors),
-        )
-
-    def matrices(self) -> tuple[Array, Array]:
-        return self._cov, self._slopes
-
-    def operators(self, amplitudes: Array, kernel_blocks: Array) -> NoReturn:
-        raise ModelError(NEEDS_MATRICES)
-
-    def eigensystem(self) -> NoReturn:
-        raise ModelError(NEEDS_MATRICES)
+    shape = shape_of(cov)
+    if len(shape) < 2 or shape[-1] != shape[-2] or shape[-1] % 2:
+        raise ModelError(f"cov has shape {shape}, but m modes need (..., 2m, 2m).")
+    require_dimension("cov", shape[-1], "Trace out the modes that carry no information.")
+    commutators = _commutators(shape[-1] // 2, hbar, ordering)
+    values, epsilon = as_numbers(cov, "cov")
+    slopes, keys = moment_derivatives(dmean, dcov, shape)
+    given = Input(shape[:-2], parameter_names(names, slopes.values.shape[-3], keys), epsilon, slopes.epsilon, errors)
+    flat = as_real(values, "cov").reshape(-1, *shape[-2:]), slopes.values.reshape(-1, *slopes.values.shape[-3:])
+    return holding(GaussianModel, Moments(*flat, commutators, given), given.names, given.batch)
 
 
 def _commutators(modes: int, hbar: float, ordering: str) -> Array:
@@ -158,33 +131,3 @@ def moment_derivatives(dmean: Any, dcov: Any, shape: tuple[int, ...]) -> tuple[N
     for label, part in parts.items():
         slopes[..., -1 if label == "dmean" else slice(-1)] = as_real(part.values, label)
     return Numbers(slopes, max(part.epsilon for part in parts.values())), dmean if isinstance(dmean, Mapping) else dcov
-
-
-def _relative_skew(cov: Array) -> Array:
-    skew: Array = np.abs(cov - cov.mT).max((1, 2)) * reciprocal(np.abs(cov).max((1, 2)))
-    return skew
-
-
-def _normal_modes(cov: Array, commutators: Array, skew: Array, audit: Audit) -> tuple[Array, Array]:
-    """Ascending 1 - tau (B, m), and vectors (B, 2m, m) that whiten cov and diagonalise the commutators."""
-    scales = reciprocal(np.sqrt(np.abs(cov.diagonal(axis1=1, axis2=2))))
-    variances, axes = np.linalg.eigh(cov * scales[:, None] * scales[..., None])
-    audit.refuse(
-        variances[:, 0] <= EPS * variances[:, -1],
-        variances[:, 0],
-        "has a covariance that is not positive definite: at unit diagonal it has the eigenvalue {:.2e}",
-        "No state has such a covariance.",
-    )
-    whitening = scales[..., None] * axes / np.sqrt(variances)[:, None]
-    negated, vectors = np.linalg.eigh(whitening.mT @ commutators @ whitening * 1j)
-    modes = cov.shape[-1] // 2
-    impurities = 1 + negated[:, :modes]
-    # Squeezing along a slanted axis magnifies the rounding of cov.
-    condition = variances[:, -1] / variances[:, 0]
-    excess = audit.state_defect(
-        np.maximum(-impurities[:, 0] - 8 * EPS * condition, 0),
-        "breaks the uncertainty relation: hbar/2 exceeds a symplectic eigenvalue by {:.2e} of its size",
-        "Check hbar and ordering: the vacuum's covariance is hbar/2.",
-    )
-    noise = audit.noise(2 * condition, cov.shape[-1], skew, excess)
-    return np.where(impurities > noise[:, None], impurities, 0), whitening @ vectors[..., :modes]

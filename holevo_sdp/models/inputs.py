@@ -1,11 +1,14 @@
 """From what users pass (lists, dicts, sparse matrices, Qobjs) to arrays of a known shape."""
 
 import math
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+import scipy
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import EPS, Array
 from holevo_sdp.errors import ModelError, TooLargeError
@@ -14,6 +17,20 @@ MAX_DIMENSION = 8192
 MAX_ENTRIES = 2**28
 
 _SMALLER = "Split a batch, or use Model.from_ket, from_factor or from_probabilities, which form no matrix."
+
+
+class Shaped(Protocol):
+    """A matrix of another library, such as scipy.sparse or QuTiP."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+# A state, an operator, or a list of them.
+Operand: TypeAlias = ArrayLike | Shaped | Sequence["Operand"]
+
+# One for each parameter: stacked, listed or by name.
+Derivatives: TypeAlias = Operand | Mapping[str, Operand]
 
 
 class Numbers(NamedTuple):
@@ -39,7 +56,7 @@ def require_dimension(label: str, dimension: int, remedy: str = _SMALLER) -> Non
         )
 
 
-def large_number(value: int) -> str:
+def large_number(value: float) -> str:
     """The dimension of many copies can have more digits than Python will print."""
     if value == math.inf:
         return "beyond 1e300000"
@@ -50,7 +67,9 @@ def shape_of(value: Any) -> tuple[int, ...]:
     """The shape that `value` will have as an array, found without building it."""
     if _is_nested(value):
         return (len(value), *shape_of(value[0]))
-    return tuple(getattr(value, "shape", ()))
+    if hasattr(value, "shape"):
+        return tuple(value.shape)
+    return np.shape(value) if hasattr(value, "__array__") else ()
 
 
 def as_numbers(value: Any, label: str) -> Numbers:
@@ -63,8 +82,43 @@ def as_numbers(value: Any, label: str) -> Numbers:
         raise ModelError(f"{label} must hold numbers, but holds {array.dtype.name}. Convert it to an array.")
     if array.size == 0:
         raise ModelError(f"{label} is empty: its shape is {array.shape}.")
-    epsilon = max(float(np.finfo(array.dtype).eps), EPS) if array.dtype.kind in "fc" else EPS
-    return Numbers(array.astype(complex if array.dtype.kind == "c" else float, copy=False), epsilon)
+    return Numbers(array.astype(complex if array.dtype.kind == "c" else float, copy=False), epsilon_of(array.dtype))
+
+
+def epsilon_of(dtype: np.dtype[Any]) -> float:
+    """The relative rounding error of numbers that came in this type."""
+    return max(float(np.finfo(dtype).eps), EPS) if dtype.kind in "fc" else EPS
+
+
+def as_sparse_jet(rho: Any, drho: Any) -> tuple[list["scipy.sparse.csr_array"], float, float] | None:
+    """rho and its derivatives as sparse matrices, and the epsilon of each. None unless all are sparse and fit."""
+    if (state := _as_sparse(rho)) is None:
+        return None
+    parts = list(drho.values()) if isinstance(drho, Mapping) else list(drho) if _is_nested(drho) else [drho]
+    slopes = [slope for slope in map(_as_sparse, parts) if slope is not None and slope.shape == state.shape]
+    if not parts or len(slopes) < len(parts) or state.shape[0] != state.shape[1]:
+        return None
+    return [state, *slopes], epsilon_of(state.dtype), max(epsilon_of(slope.dtype) for slope in slopes)
+
+
+def _as_sparse(value: Any) -> "scipy.sparse.csr_array | None":
+    matrix = value.data_as(copy=False) if hasattr(value, "data_as") else value  # qutip.Qobj
+    if not hasattr(matrix, "tocsr") or matrix.ndim != 2:
+        return None
+    rows = scipy.sparse.csr_array(matrix)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def unvectorised(value: Any) -> Any:
+    """`value` with each of QuTiP's operator-kets, which are columns, as the matrix that it stands for."""
+    if isinstance(value, Mapping):
+        return {name: unvectorised(part) for name, part in value.items()}
+    if _is_nested(value) and not np.isscalar(value[0]):
+        return [unvectorised(part) for part in value]
+    return sys.modules["qutip"].vector_to_operator(value) if getattr(value, "isoperket", False) else value
 
 
 def as_real(array: Array, label: str) -> Array:
@@ -123,6 +177,8 @@ def per_point(matrices: Array, label: str, batch: tuple[int, ...]) -> Array:
 
 
 def as_vector(value: Any, label: str) -> Numbers:
+    if getattr(value[0] if _is_nested(value) else value, "isoperket", False):
+        raise ModelError(f"{label} is an operator-ket, which stands for a density matrix. Use Model(rho, drho).")
     array, epsilon = as_numbers(value, label)
     if array.ndim == 0:
         raise ModelError(f"{label} is a single number, but needs shape (..., n).")

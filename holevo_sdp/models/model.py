@@ -1,37 +1,48 @@
 """A state and its derivatives at one point of parameter space, or at a batch of points."""
 
-import copy
-from collections.abc import Callable
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
-from holevo_sdp.arrays import Array, read_only
+from holevo_sdp.arrays import Array, read_only, shaped
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import Audit, Noise, Tolerance
-from holevo_sdp.models.base import NEEDS_MATRICES, BaseModel, require_model
-from holevo_sdp.models.copies import Copies
-from holevo_sdp.models.density import DensityMatrix
-from holevo_sdp.models.distribution import Distribution
-from holevo_sdp.models.factor import Factor
+from holevo_sdp.models.assembly import checked_sum
+from holevo_sdp.models.base import AnyModel, BaseModel, holding, state_of
+from holevo_sdp.models.born import measured
+from holevo_sdp.models.checks import Input, checked_atol
+from holevo_sdp.models.factor import FactorBlock
 from holevo_sdp.models.inputs import (
+    Derivatives,
     Numbers,
+    Operand,
     as_count,
     as_derivatives,
     as_numbers,
     as_real,
+    as_sparse_jet,
     as_vector,
     large_number,
     require_dimension,
     require_size,
     shape_of,
+    unvectorised,
 )
-from holevo_sdp.models.measured import outcomes
-from holevo_sdp.models.modes import State
 from holevo_sdp.models.names import Names, parameter_names
+from holevo_sdp.models.partition import dense_blocks, listed_blocks, outcome_blocks, sparse_blocks
 from holevo_sdp.models.povm import Povm
+from holevo_sdp.models.precision import Errors
+from holevo_sdp.models.state import DirectSum
+
+NEEDS_MATRICES = (
+    "This needs a state of finite dimension. A GaussianModel has the SLD, RLD and Holevo bounds; for the rest, build a "
+    "Model in a truncated Fock basis."
+)
 
 
-class Model(BaseModel):
+class Model(BaseModel[DirectSum]):
     """A density matrix and its derivatives, checked once and immutable.
+
+    Blocks that show in the pattern of zeros are treated one by one, and a sparse matrix is never made dense as a whole.
 
     Args:
         rho: the state, (..., n, n). Leading axes are a batch. Lists, scipy.sparse matrices and
@@ -39,135 +50,227 @@ class Model(BaseModel):
         drho: its derivatives along p parameters, (..., p, n, n); or one matrix; or a dict from name to
             derivative. A batch axis of length 1 shares the derivatives along it.
         names: the parameters' names; by default "theta0", "theta1", ...
-        atol: the noise level. Eigenvalues up to `atol` count as zero, and each derivative is trusted to
-            `atol` times its norm. By default it is read from the input's type and visible defects.
+        atol: the error of each entry of the state, and of each derivative relative to its norm. Every bracket covers
+            it. By default the entries are taken to be exact but for their rounding and their visible defects.
 
     Raises:
         ModelError: if this is no state with its derivatives, beyond noise.
-        TooLargeError: above dimension 8192, or 2**28 entries in an array.
+        TooLargeError: if a block exceeds dimension 8192, or an array 2**28 entries.
     """
 
-    def __init__(self, rho: Any, drho: Any, names: Names = None, *, atol: Tolerance = None) -> None:
-        shape = shape_of(rho)
-        if len(shape) < 2 or shape[-1] != shape[-2]:
-            raise ModelError(
-                f"rho has shape {shape}, but a density matrix needs (..., n, n). "
-                "For a vector use Model.from_ket or Model.from_probabilities."
-            )
-        require_dimension("rho", shape[-1])
-        self._build(DensityMatrix, 2, as_numbers(rho, "rho"), "drho", drho, names, atol)
+    # Whether the model was given as probabilities, so that its outcomes are fixed and not a choice of basis.
+    _is_classical = False
+
+    def __init__(self, rho: Operand, drho: Derivatives, names: Names = None, *, atol: float | None = None) -> None:
+        vars(self).update(vars(matrix_model(rho, drho, names, declared(atol))))
 
     @classmethod
-    def from_ket(cls, psi: Any, dpsi: Any, names: Names = None, *, atol: Tolerance = None) -> Self:
+    def from_blocks(
+        cls, rhos: Iterable[Operand], drhos: Iterable[Derivatives], names: Names = None, *, atol: float | None = None
+    ) -> "Model":
+        """The direct sum of blocks, each of which carries its whole weight: their traces add up to 1.
+
+        `rhos` and `drhos` are lists over the blocks, whose items are as `rho` and `drho` for `Model`. A block that is
+        repeated, as a spin is among many qubits, is given once and multiplied by the number of its repeats.
+        """
+        if isinstance(drhos, Mapping):  # a list over the blocks for each parameter
+            drhos = [dict(zip(drhos, slopes, strict=True)) for slopes in zip(*drhos.values(), strict=False)]
+        rhos, drhos = list(rhos), list(drhos)
+        if not rhos or len(rhos) != len(drhos):
+            raise ModelError(
+                f"There are {len(rhos)} blocks and derivatives for {len(drhos)}. Give both for each block."
+            )
+        jets = [
+            _read(_as_matrices(rho, f"rhos[{index}]"), 2, f"drhos[{index}]", drho, names, declared(atol))
+            for index, (rho, drho) in enumerate(zip(rhos, _in_one_order(drhos), strict=True))
+        ]
+        values, slopes, inputs = zip(*jets, strict=True)
+        if len(layouts := {(given.batch, given.names) for given in inputs}) > 1:
+            raise ModelError(f"The blocks must share their batch shape and parameters, but have {sorted(layouts)}.")
+        given = inputs[0]._replace(
+            state_epsilon=max(given.state_epsilon for given in inputs),
+            derivative_epsilon=max(given.derivative_epsilon for given in inputs),
+        )
+        return holding(Model, checked_sum(listed_blocks(values, slopes), given), given.names, given.batch)
+
+    @classmethod
+    def from_ket(cls, psi: Operand, dpsi: Derivatives, names: Names = None, *, atol: float | None = None) -> "Model":
         """A pure state psi (..., n) with derivatives (..., p, n). Columns (n, 1) work too.
 
         No n x n matrix is formed. The global phase and its derivatives do not matter.
         """
-        return cls.__new__(cls)._build(_ket, 1, as_vector(psi, "psi"), "dpsi", dpsi, names, atol)
+        return ket_model(psi, dpsi, names, declared(atol))
 
     @classmethod
-    def from_factor(cls, a: Any, da: Any, names: Names = None, *, atol: Tolerance = None) -> Self:
+    def from_factor(cls, a: Operand, da: Derivatives, names: Names = None, *, atol: float | None = None) -> "Model":
         """The state a a^H, from a (..., n, r) and its derivatives (..., p, n, r).
 
-        No n x n matrix is formed. `atol` is the noise in a, so it applies to the roots of the eigenvalues.
+        No n x n matrix is formed. `atol` is the error of a, so it applies to the roots of the eigenvalues.
         """
-        if len(shape_of(a)) < 2:
-            raise ModelError(f"a has shape {shape_of(a)}, but a factor needs (..., n, r). See Model.from_ket.")
-        return cls.__new__(cls)._build(Factor, 2, as_numbers(a, "a"), "da", da, names, atol)
+        return factor_model(a, da, names, declared(atol))
 
     @classmethod
-    def from_probabilities(cls, p: Any, dp: Any, names: Names = None, *, atol: Tolerance = None) -> Self:
+    def from_probabilities(
+        cls, p: Operand, dp: Derivatives, names: Names = None, *, atol: float | None = None
+    ) -> "Model":
         """A classical model: probabilities (..., n) and their derivatives (..., p, n)."""
-        return cls.__new__(cls)._build(_distribution, 1, as_vector(p, "p"), "dp", dp, names, atol)
-
-    def _build(
-        self,
-        form: Callable[[Array, Array, Audit], State],
-        axes: int,
-        state: Numbers,
-        label: str,
-        derivatives: Any,
-        names: Names,
-        atol: Tolerance,
-    ) -> Self:
-        shape = state.values.shape
-        slopes = as_derivatives(derivatives, label, shape, axes)
-        batch, point = shape[:-axes], shape[-axes:]
-        count = slopes.values.shape[-axes - 1]
-        names = parameter_names(names, count, derivatives)
-        audit = Audit(batch, names, atol, state.epsilon, slopes.epsilon)
-        held = form(state.values.reshape(-1, *point), slopes.values.reshape(-1, count, *point), audit)
-        self._noise = audit.level
-        return self._hold(held, names, batch, audit)
+        return classical_model(p, dp, names, declared(atol))
 
     @property
-    def dimension(self) -> int:
+    def dimension(self) -> Any:
         return self._state.dimension
 
     @property
     def rho(self) -> Array:
         """The state as a read-only matrix (..., n, n), whichever form it was given in."""
-        return self._matrices()[0]
+        return read_only(shaped(dense_matrices(self)[0], self._batch))
 
     @property
     def drho(self) -> Array:
         """Its derivatives, (..., p, n, n)."""
-        return self._matrices()[1]
+        return read_only(shaped(dense_matrices(self)[1], self._batch))
 
     def copies(self, count: int) -> Self:
         """The joint state of `count` copies. Its bounds are for one use of them all: multiply by `count` to compare.
 
         The tensor power is formed only if `rho`, `drho`, observables or a measurement are read.
         """
-        count = as_count(count, "The number of copies")
-        return copy.copy(self)._hold(Copies(self._state, count), self._names, self._batch)
+        return self._with(self._state.repeated(as_count(count, "The number of copies")), self._is_classical)
 
-    def measured(self, povm: Any) -> Self:
+    def measured(self, povm: Operand) -> Self:
         """The classical model of a measurement's outcomes.
 
         `povm` holds effects (M, n, n), or kets (M, n) whose projectors are the effects; as arrays, lists or Qobjs, or
         as a `Measurement`. A batch may have effects for each point, (..., M, n, n).
 
-        An outcome whose probability is zero, to within the state's noise, carries no information. The exception is
-        where the rank changes: an outcome that starts to occur there reveals that direction exactly.
+        An outcome whose probability is within its error of zero carries no information. The exception is where the
+        rank changes: an outcome that starts to occur there reveals that direction exactly.
         """
-        checked = self.read_povm(povm)
-        system = self._state.eigensystem()
-        if system is None:
-            self.require_dense("The derivatives", len(self._names))
-        noise = Noise(self._noise, self.modes.relative_errors)
-        whole = self if system is None or system.copies == 1 else Model(*self._matrices(), atol=noise)
-        return copy.copy(self)._hold(outcomes(whole.state, checked, whole._noise), self._names, self._batch)
+        return self._with(measured(as_one_copy(self), povm_for(self, povm)), is_classical=True)
 
-    def read_povm(self, povm: Any) -> Povm:
-        """Internal: `povm`, checked against this model's shape."""
-        return Povm.read(povm, self.dimension, self._batch)
-
-    def _matrices(self) -> list[Array]:
-        self.require_dense("The derivatives", len(self._names))
-        return [read_only(self.shaped(part)) for part in self._state.matrices()]
-
-    def require_dense(self, label: str, count: int) -> None:
-        """Internal: refuse to build `count` matrices per point if they are too large."""
-        remedy = "The bounds' values and the Fisher information do not need them."
-        require_dimension(f"Each of {label.lower()}", self.dimension, remedy)
-        require_size(label, (*self._batch, count, self.dimension, self.dimension), remedy)
+    def _with(self, state: DirectSum, is_classical: bool) -> Self:
+        model = holding(type(self), state, self._names, self._batch)
+        model._jacobian, model._is_classical = self._jacobian, is_classical
+        return model
 
     def __repr__(self) -> str:
         return self._describe(f"dimension={large_number(self.dimension)}")
 
 
-def require_matrices(model: object) -> Model:
+def declared(atol: float | None) -> Errors | None:
+    """A user's `atol` as errors."""
+    return None if checked_atol(atol) is None else Errors(float(atol or 0))
+
+
+def matrix_model(rho: Operand, drho: Derivatives, names: Names, errors: Errors | None) -> Model:
+    """`Model`, for a source that knows the `errors`."""
+    rho, drho = unvectorised(rho), unvectorised(drho)
+    if (sparse := as_sparse_jet(rho, drho)) is not None:
+        matrices, state_epsilon, derivative_epsilon = sparse
+        given = Input((), parameter_names(names, len(matrices) - 1, drho), state_epsilon, derivative_epsilon, errors)
+        stacks = sparse_blocks(matrices)
+    else:
+        values, slopes, given = _read(_as_matrices(rho, "rho"), 2, "drho", drho, names, errors)
+        stacks = dense_blocks(values, slopes, given.known.state_entries, given.known.derivative_entries)
+    return holding(Model, checked_sum(stacks, given), given.names, given.batch)
+
+
+def ket_model(psi: Operand, dpsi: Derivatives, names: Names, errors: Errors | None) -> Model:
+    values, slopes, given = _read(as_vector(psi, "psi"), 1, "dpsi", dpsi, names, errors)
+    return _of_factor(values[..., None], slopes[..., None], given)
+
+
+def factor_model(a: Operand, da: Derivatives, names: Names, errors: Errors | None) -> Model:
+    if len(shape_of(a)) < 2:
+        raise ModelError(f"a has shape {shape_of(a)}, but a factor needs (..., n, r). See Model.from_ket.")
+    return _of_factor(*_read(as_numbers(a, "a"), 2, "da", da, names, errors))
+
+
+def classical_model(p: Operand, dp: Derivatives, names: Names, errors: Errors | None) -> Model:
+    values, slopes, given = _read(as_vector(p, "p"), 1, "dp", dp, names, errors)
+    known = given.known
+    stack = outcome_blocks(as_real(values, "p"), as_real(slopes, "dp"), known.state_entries, known.derivative_entries)
+    model = holding(Model, checked_sum([stack], given), given.names, given.batch)
+    model._is_classical = True
+    return model
+
+
+def is_classical(model: Model) -> bool:
+    """Whether the model was given as probabilities. One that merely has diagonal matrices was not."""
+    return model._is_classical
+
+
+def require_matrices(model: AnyModel) -> Model:
     """Refuse what is no model, or has no finite matrices."""
     if not isinstance(model, Model):
-        require_model(model)
+        state_of(model)
         raise ModelError(NEEDS_MATRICES)
     return model
 
 
-def _ket(psi: Array, dpsi: Array, audit: Audit) -> Factor:
-    return Factor(psi[..., None], dpsi[..., None], audit)
+def require_dense(model: Model, label: str, count: int) -> None:
+    """Refuse to build `count` matrices for each point if they are too large."""
+    remedy = "The bounds' values and the Fisher information do not need them."
+    require_dimension(f"Each of {label.lower()}", model.dimension, remedy)
+    require_size(label, (*model.batch_shape, count, model.dimension, model.dimension), remedy)
 
 
-def _distribution(p: Array, dp: Array, audit: Audit) -> Distribution:
-    return Distribution.checked(as_real(p, "p"), as_real(dp, "dp"), audit)
+def dense_matrices(model: Model) -> tuple[Array, Array]:
+    """rho (B, n, n) and its derivatives (B, p, n, n), unless they are too large."""
+    require_dense(model, "The derivatives", len(model.names))
+    return state_of(model).matrices()
+
+
+def povm_for(model: Model, povm: Operand) -> Povm:
+    """`povm`, checked against the model's shape."""
+    return Povm.read(povm, model.dimension, model.batch_shape)
+
+
+def as_one_copy(model: Model) -> DirectSum:
+    """The model's state, with the tensor power formed if it has several copies."""
+    state = state_of(model)
+    if state.copies == 1:
+        return state
+    errors = state.uniform_errors(state.copies)
+    return state_of(matrix_model(*dense_matrices(model), model.names, errors))
+
+
+def _as_matrices(rho: Operand, label: str) -> Numbers:
+    shape = shape_of(rho)
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        raise ModelError(
+            f"{label} has shape {shape}, but a density matrix needs (..., n, n). "
+            "For a vector use Model.from_ket or Model.from_probabilities."
+        )
+    require_dimension(label, shape[-1])
+    return as_numbers(rho, label)
+
+
+def _read(
+    state: Numbers, axes: int, label: str, derivatives: Derivatives, names: Names, errors: Errors | None
+) -> tuple[Array, Array, Input]:
+    """The state and its derivatives over the flattened batch. The last `axes` axes of the state are one point's."""
+    shape = state.values.shape
+    slopes = as_derivatives(derivatives, label, shape, axes)
+    batch, point, count = shape[:-axes], shape[-axes:], slopes.values.shape[-axes - 1]
+    given = Input(batch, parameter_names(names, count, derivatives), state.epsilon, slopes.epsilon, errors)
+    points = math.prod(batch)
+    return state.values.reshape(points, *point), slopes.values.reshape(points, count, *point), given
+
+
+def _of_factor(a: Array, da: Array, given: Input) -> Model:
+    block = FactorBlock(a, da, given)
+    return holding(
+        Model, DirectSum([block], block.precision, a.shape[1], given.lasting_errors), given.names, given.batch
+    )
+
+
+def _in_one_order(drhos: list[Derivatives]) -> list[Derivatives]:
+    """Dicts with the same names are put into the order of the first."""
+    first = drhos[0]
+    if not isinstance(first, Mapping):
+        return drhos
+    return [
+        {name: drho[name] for name in first} if isinstance(drho, Mapping) and drho.keys() == first.keys() else drho
+        for drho in drhos
+    ]

@@ -1,98 +1,101 @@
 """What every kind of model hands to the geometry."""
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, norm, reciprocal
-
-
-class Kernel(NamedTuple):
-    """How the derivatives meet the kernel of the state.
-
-    blocks: (B, p, f), the kernel-kernel blocks in orthonormal real coordinates. They are zero at a point
-        whose rank does not change, and f = 0 if it changes nowhere in the batch.
-    errors: (B, p), the size below which such a block is noise.
-    coupling_errors: (B, p), the same for the support-kernel blocks.
-    """
-
-    blocks: Array
-    errors: Array
-    coupling_errors: Array
-
-    @classmethod
-    def absent(cls, errors: Array) -> "Kernel":
-        """For states whose rank cannot change."""
-        return cls(np.empty((*errors.shape, 0)), errors, errors)
+from holevo_sdp.arrays import EPS, Array
+from holevo_sdp.models.precision import Kernel, Precision
 
 
 class Modes(NamedTuple):
     """The derivatives at B points, on the M modes in which the Fisher metrics are diagonal.
 
-    For a density matrix a mode is a pair a <= b of eigenvectors, with eigenvalues l_a >= l_b. The pair
-    (b, a) is its complex conjugate, and is implied.
+    For a density matrix a mode is a pair a <= b of eigenvectors, with the eigenvalues l_a >= l_b and their mean l. The
+    pair (b, a) is its complex conjugate, and is implied. For probabilities a mode is an outcome.
 
-    entries: (B, p, M), here (D_j)_ab. Noise is of one size on all of them. Real if the model is.
-    gains: (B, M), such that V = entries x gains gives the SLD matrix Re V V^H. Zero on unused modes.
-    mixedness: (B, M), 1 - t with t = (l_a - l_b)/(l_a + l_b): 0 for a pure pair, 1 for a classical one.
-        It is kept in place of t because the RLD divides by it.
-    errors: (B, p), the norm of the noise in each derivative's entries.
+    Attributes:
+        amplitudes: V (B, p, M), here (D_j)_ab x gains, so that the SLD matrix is Re V V^H. Real if the model is.
+        errors: (B, p, M), those of V beyond its own rounding. The last axis has length 1 if all modes share them.
+        gains: (B, M), sqrt(2/l), or sqrt(1/l) if a = b. Zero on the modes that a point does not use.
+        mixedness: (B, M), l_b/l: 0 for a pure pair, and 1 for a classical one. It is 1 - t for the purity
+            t = (l_a - l_b)/(l_a + l_b), and is kept in place of t because the RLD divides by it.
+        falls, rises: (B, M), by what share of itself l could be lower, and higher.
+        mixedness_errors: (B, M), the error of l_b, over l.
     """
 
-    entries: Array
+    amplitudes: Array
+    errors: Array
     gains: Array
     mixedness: Array
-    errors: Array
-    kernel: Kernel
+    falls: Array
+    rises: Array
+    mixedness_errors: Array
 
-    @property
-    def amplitudes(self) -> Array:
-        amplitudes: Array = self.entries * self.gains[:, None]
-        return amplitudes
-
-    @property
-    def relative_errors(self) -> Array:
-        shares: Array = self.errors * reciprocal(norm(self.entries))
-        return shares
-
-    def drop_faint_noise(self) -> None:
-        """Zero the entries that are within their error, where a tiny eigenvalue would make that error count."""
-        errors = self.errors[..., None]
-        faint = errors * self.gains[:, None] ** 2 > norm(self.entries)[..., None]
-        self.entries[faint & (np.abs(self.entries) <= errors)] = 0
+    @classmethod
+    def joined(cls, parts: Sequence["Modes"]) -> "Modes":
+        """The modes of a direct sum."""
+        if len(parts) == 1:
+            return parts[0]
+        full = [part._replace(errors=np.broadcast_to(part.errors, part.amplitudes.shape)) for part in parts]
+        return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*full, strict=True)))
 
 
 class Eigensystem(NamedTuple):
-    """The matrix whose pairs of eigenvectors are the modes, and how many `copies` of it the state holds.
+    """C blocks of one size, each in the n' eigenvectors that matter.
 
-    values: (B, n'), descending. vectors: builds the eigenvectors (B, n, n'), which span all that matters.
-    rank: the modes are the pairs that begin with one of this many eigenvectors.
+    Attributes:
+        indices: (C, n), where each block lies in the user's basis.
+        values: (B, C, n'), descending, and zero where they are not resolved.
+        errors: (B, C, n'), how far each could be off.
+        vectors: builds the eigenvectors, (B, C, n, n').
+        rank: a block's modes are the pairs that begin with one of this many eigenvectors.
+        modes: where the modes of these blocks lie among the model's, block after block.
     """
 
+    indices: Array
     values: Array
+    errors: Array
     vectors: Callable[[], Array]
     rank: int
-    copies: int = 1
+    modes: slice
+
+    def by_block(self, over_modes: Array) -> Array:
+        """From an array (..., M) over the model's modes to (..., C, m) over those of each block."""
+        own = over_modes[..., self.modes]
+        return own.reshape(*own.shape[:-1], len(self.indices), -1)
 
 
-class State(Protocol):
-    """One way of holding B states and their derivatives."""
+class Geometry(Protocol):
+    """All that the SLD, RLD and Holevo bounds need of B states and their derivatives."""
 
     @property
     def modes(self) -> Modes: ...
 
     @property
-    def dimension(self) -> int: ...
+    def kernel(self) -> Kernel: ...
 
-    def matrices(self) -> tuple[Array, Array]:
-        """rho (B, n, n) and its derivatives (B, p, n, n)."""
+    @property
+    def precision(self) -> Precision: ...
 
-    def operators(self, amplitudes: Array, kernel_blocks: Array) -> Array:
-        """The Hermitian (B, K, n, n) with these amplitudes (B, K, M) and kernel blocks (B, K, f).
+    def reparametrised(self, mixing: Array) -> Self:
+        """With the derivatives combined by the rows of `mixing` (B or 1, p_new, p)."""
 
-        A classical state gives only their diagonals, as columns (B, K, n, 1).
-        """
 
-    def eigensystem(self) -> Eigensystem | None:
-        """None for a classical state, whose modes are its outcomes."""
+def mixed_geometry(state: Geometry, mixing: Array) -> tuple[Modes, Kernel, Precision]:
+    """The parts of `state` for the derivatives that the rows of `mixing` combine. Nothing is diagonalised again."""
+    modes, kernel, precision, weights = state.modes, state.kernel, state.precision, np.abs(mixing)
+
+    def added(norms: Array) -> Array:
+        total: Array = np.vecdot(weights, norms[:, None])
+        return total
+
+    errors = weights @ modes.errors
+    if (np.count_nonzero(mixing, axis=2) > 1).any():  # where terms cancel, their rounding stays
+        errors = errors + EPS * (weights @ np.abs(modes.amplitudes))
+    return (
+        modes._replace(amplitudes=mixing @ modes.amplitudes, errors=errors),
+        Kernel(mixing @ kernel.poles, kernel.levels, *map(added, kernel[2:])),
+        Precision(precision.state, *map(added, precision[1:])),
+    )

@@ -36,13 +36,25 @@ def parameter_indices(names: tuple[str, ...], interest: Interest) -> list[int]:
     if isinstance(interest, set | frozenset):
         raise ModelError("interest is a set, which has no order to match the weight's. Give a list.")
     items = interest if isinstance(interest, Iterable) and not isinstance(interest, str) else [interest]
-    indices = [_parameter_index(names, item) for item in items]
+    indices = [index for item in items for index in _vector_entries(names, item) or [_parameter_index(names, item)]]
     if not indices:
         raise ModelError("interest is empty. Name at least one parameter, or leave it out to want them all.")
     if len(set(indices)) < len(indices):
         repeated = next(index for index in indices if indices.count(index) > 1)
         raise ModelError(f"The parameter {names[repeated]!r} is repeated in interest. List it once.")
     return indices
+
+
+def entry_names(name: str, shape: tuple[int, ...]) -> list[str]:
+    """The names of the entries of a parameter with this `shape`: theta[0], theta[1], ..., or its own for a number."""
+    return [f"{name}[{', '.join(map(str, index))}]" for index in np.ndindex(shape)] if shape else [name]
+
+
+def _vector_entries(names: tuple[str, ...], item: object) -> list[int]:
+    """The name of a vector of parameters stands for all its entries."""
+    if not isinstance(item, str) or item in names:
+        return []
+    return [index for index, name in enumerate(names) if name.startswith(f"{item}[")]
 
 
 def _parameter_index(names: tuple[str, ...], item: object) -> int:

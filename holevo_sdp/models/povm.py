@@ -10,14 +10,14 @@ from holevo_sdp.arrays import (
     expectations,
     flatten,
     hermitian_part,
-    norm,
     projectors,
     real_view,
     squared_norm,
 )
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.audit import LARGEST_DEFECT
+from holevo_sdp.models.checks import largest_defect
 from holevo_sdp.models.inputs import as_numbers, per_point, require_size
+from holevo_sdp.models.precision import is_resolved
 
 
 class Povm(NamedTuple):
@@ -49,7 +49,7 @@ class Povm(NamedTuple):
                 f"povm has shape {parts.shape}, but needs effects (M, {dimension}, {dimension}) or kets "
                 f"(M, {dimension}), one in each row."
             )
-        limit = LARGEST_DEFECT + 16 * epsilon
+        limit = largest_defect(epsilon)
         for complaint, sizes in defects.items():
             if sizes.max() > limit:
                 raise ModelError(f"Effect {sizes.argmax()} of the povm {complaint} {sizes.max():.2e}.")
@@ -61,16 +61,12 @@ class Povm(NamedTuple):
         return cls(parts, max([excess, *(sizes.max() for sizes in defects.values())]))
 
     @property
-    def sizes(self) -> Array:
-        """The Frobenius norms of the effects, (., M)."""
-        return squared_norm(self.parts)[None] if self.parts.ndim == 2 else norm(flatten(self.parts))
-
-    @property
-    def diagonals(self) -> Array:
-        """(., M, n), which is all that a classical state sees."""
+    def traces(self) -> Array:
+        """Those of the effects, (., M)."""
         if self.parts.ndim == 2:
-            return np.abs(self.parts[None]) ** 2
-        return np.abs(self.parts.diagonal(axis1=2, axis2=3))
+            return squared_norm(self.parts)[None]
+        traces: Array = np.einsum("bmaa->bm", self.parts).real
+        return traces
 
     def effects(self) -> Array:
         """(., M, n, n)."""
@@ -79,20 +75,27 @@ class Povm(NamedTuple):
         require_size("The effects", (*self.parts.shape, self.parts.shape[1]), "The bound's value does not need them.")
         return projectors(self.parts.conj())[None]
 
-    def kets(self) -> Array:
-        """(., M, R, n): each effect is the sum of R projectors. What is only the effects' noise is left out."""
+    def kets(self, chosen: Array) -> Array:
+        """(., M', R, n): each `chosen` effect as the sum of R projectors, without what is only its noise."""
         if self.parts.ndim == 2:
-            return self.parts[None, :, None]
-        values, vectors = np.linalg.eigh(self.parts)
-        values *= values > 4 * (self.defect + values.shape[-1] * EPS) * values[..., -1:]
+            return self.parts[None, chosen, None]
+        values, vectors = np.linalg.eigh(self.parts[:, chosen])
+        values *= is_resolved(values, (self.defect + values.shape[-1] * EPS) * values[..., -1:])
         kets: Array = (vectors * np.sqrt(values)[..., None, :]).mT
         return kets[:, :, -max(np.count_nonzero(values, axis=2).max(), 1) :]
 
-    def means(self, operators: Array) -> Array:
-        """tr(E_m A), (B, count, M), for Hermitian `operators` (B, count, n, n)."""
+    def means(self, indices: Array, blocks: Array) -> Array:
+        """tr(E_m A), (B, K, M), for the Hermitian A that have these `blocks` (B, K, C, n, n) at `indices` (C, n)."""
+        is_whole = indices.shape[1] == self.parts.shape[-1]
+        if self.parts.ndim == 2 and indices.shape[1] > 1:
+            kets = self.parts.T if is_whole else self.parts.T[indices]
+            means: Array = expectations(blocks, kets).real.sum(2)
+            return means
         if self.parts.ndim == 2:
-            return expectations(operators, self.parts.T).real
-        return real_view(flatten(operators + 0j)) @ real_view(flatten(self.parts)).mT
+            return blocks[..., 0, 0].real @ np.abs(self.parts.T[indices[:, 0]]) ** 2
+        effects = self.parts if is_whole else self.parts[..., indices[..., None], indices[:, None]]
+        rows = blocks.reshape(*blocks.shape[:2], -1).astype(complex, copy=False)
+        return real_view(rows) @ real_view(effects.reshape(*effects.shape[:2], -1)).mT
 
 
 def _negativities(effects: Array) -> Array:

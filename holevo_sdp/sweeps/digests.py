@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.names import parameter_indices
+from holevo_sdp.sweeps.fingerprints import fingerprint
 from holevo_sdp.sweeps.job import Job
 
 # A larger array counts by its bytes, and a smaller one as the list that it equals.
@@ -18,18 +21,34 @@ def digests(job: Job) -> dict[str, str]:
     parts = {
         "grid values": list(job.axes.items()),
         "settings": sorted(job.fixed.items()),
-        "parameters": [job.family.parameters, job.interest],
-        "bounds": [job.bounds, job.solver],
+        "parameters": [job.source.arguments.parameters, _wanted(job)],
+        "bounds": [job.bounds, job.solver] + ([] if job.tol is None else [job.tol]),
         "weights": job.weight,
     }
     return {name: _digest(json.dumps(_plain(part, [])).encode()) for name, part in parts.items()}
 
 
-def is_opaque(value: Any) -> bool:
-    """Whether it holds an object, such as a function, that counts only by its type."""
+def function_digest(job: Job) -> str:
+    """All else that decides the results: the user's code, and the objects that `digests` knows only by their type."""
+    objects: list[Any] = []
+    _plain([list(job.axes.values()), sorted(job.fixed.items())], objects)
+    source = job.source
+    return fingerprint([source.function, source.derivative, source.output, source.atol, job.columns, objects])
+
+
+def is_label(value: Any) -> bool:
+    """Whether it is a name or an object such as a function, whose meaning lies in the user's code."""
     objects: list[Any] = []
     _plain(value, objects)
-    return bool(objects)
+    return isinstance(value, str) or bool(objects)
+
+
+def _wanted(job: Job) -> Any:
+    """By their places among the function's parameters, unless it returns models with names of their own."""
+    try:
+        return parameter_indices(job.source.arguments.names, job.interest)
+    except ModelError:
+        return job.interest
 
 
 def _plain(value: Any, objects: list[Any]) -> Any:

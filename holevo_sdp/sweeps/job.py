@@ -3,7 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,18 +13,26 @@ import numpy as np
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS
+from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.models.families.family import Family, Point
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.families.arguments import Point
+from holevo_sdp.models.families.source import Source
 from holevo_sdp.models.families.survey import isolated, survey
+from holevo_sdp.models.model import require_matrices
+from holevo_sdp.models.names import Interest, parameter_indices
+from holevo_sdp.sweeps.columns import Column
 
 
 class Chunk(NamedTuple):
-    """The `ends` (points, bounds, 2) from the flat index `start` on, and messages by flat index."""
+    """The `ends` (points, bounds, 2) from the flat index `start` on, messages by flat index, and who was `wanted`."""
 
     start: int
     ends: Array
     errors: dict[int, str]
     notes: dict[int, str]
+    wanted: tuple[str, ...] = ()
 
     @property
     def points(self) -> slice:
@@ -33,7 +43,7 @@ class Chunk(NamedTuple):
             {index: texts[index] for index in range(start, stop) if index in texts}
             for texts in (self.errors, self.notes)
         )
-        return Chunk(start, self.ends[start - self.start : stop - self.start], errors, notes)
+        return Chunk(start, self.ends[start - self.start : stop - self.start], errors, notes, self.wanted)
 
 
 class Stretch(NamedTuple):
@@ -48,13 +58,18 @@ class Stretch(NamedTuple):
 class Job:
     """The product of the `axes`, with the other arguments `fixed`."""
 
-    family: Family
+    source: Source
     axes: Mapping[str, list[Any]]
     fixed: Point
-    bounds: list[str]
+    columns: list[Column]
     weight: Any
-    interest: list[int]
+    interest: Interest
     solver: str
+    tol: float | None
+
+    @property
+    def bounds(self) -> list[str]:
+        return [column.label for column in self.columns]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -69,43 +84,79 @@ class Job:
         axes = zip(self.axes.items(), positions, strict=False)
         return Stretch(start, stop, {name: [values[at] for at in along.tolist()] for (name, values), along in axes})
 
-    def run(self, stretch: Stretch) -> Chunk:
+    def points(self, stretch: Stretch) -> list[Point]:
         """It needs no `axes`, so a worker can be spared them."""
         points = [self.fixed.copy() for _ in range(stretch.start, stretch.stop)]
         for name, values in stretch.values.items():
             for point, value in zip(points, values, strict=True):
                 point[name] = value
-        ends = np.full((len(points), len(self.bounds), 2), np.nan)
+        return points
+
+    def run(self, stretch: Stretch) -> Chunk:
+        points = self.points(stretch)
+        ends = np.full((len(points), len(self.columns), 2), np.nan)
         notes, errors = _Messages(self.bounds), _Messages(self.bounds)
         without_model: dict[int, Exception] = {}
-        for indices, model in survey(self.family, points, without_model):
-            question = Question.pose(model, self.weight, self.interest, None)
-            for column, name in enumerate(self.bounds):
+        wanted: tuple[str, ...] = ()
+        for indices, model in survey(self.source, points, without_model):
+            batch = _Batch(self, points, indices, model)
+            for place, column in enumerate(self.columns):
                 failures: dict[int, Exception] = {}
-                for solved, bound in self._solved(name, question, points, indices, failures):
-                    ends[solved, column] = np.column_stack([bound.lower, bound.upper])
-                    noted = np.flatnonzero(np.ravel(bound.note) != "")
-                    notes.add([name], dict(zip(solved[noted].tolist(), np.ravel(bound.note)[noted], strict=True)))
-                errors.add([name], {index: described(error) for index, error in failures.items()})
+                for solved, bound in batch.solved(column, failures):
+                    ends[solved, place] = np.column_stack([bound.lower, bound.upper])
+                    texts = np.ravel(bound.note)
+                    noted = np.flatnonzero(texts != "")
+                    notes.add([column.label], dict(zip(solved[noted].tolist(), texts[noted].tolist(), strict=True)))
+                errors.add([column.label], {index: described(error) for index, error in failures.items()})
+            with suppress(ModelError):
+                wanted = tuple(model.names[index] for index in parameter_indices(model.names, self.interest))
         errors.add(self.bounds, {index: described(error) for index, error in without_model.items()})
-        return Chunk(stretch.start, ends, errors.joined(stretch.start), notes.joined(stretch.start))
+        return Chunk(stretch.start, ends, errors.joined(stretch.start), notes.joined(stretch.start), wanted)
 
     def failed(self, start: int, stop: int, error: BaseException) -> Chunk:
         ends = np.full((stop - start, len(self.bounds), 2), np.nan)
         return Chunk(start, ends, dict.fromkeys(range(start, stop), described(error)), {})
 
-    def _solved(
-        self, name: str, question: Question, points: list[Point], indices: Array, failures: dict[int, Exception]
-    ) -> Iterator[tuple[Array, Bound]]:
-        """One bound for the `question` at these `indices`, or for as many of them as allow it."""
 
-        def bound_at(some: Array) -> Bound:
-            if len(some) == len(indices):
-                return BOUNDS[name](question, self.solver)
-            model = self.family.model_at([points[index] for index in some.tolist()], some.shape)
-            return BOUNDS[name](Question.pose(model, self.weight, self.interest, None), self.solver)
+class _Batch:
+    """The `model` at these `indices` of the `points`. Its named bounds share one question."""
 
-        return isolated(bound_at, indices, failures)
+    def __init__(self, job: Job, points: list[Point], indices: Array, model: AnyModel) -> None:
+        self._job, self._points, self._indices, self._model = job, points, indices, model
+
+    def solved(self, column: Column, failures: dict[int, Exception]) -> Iterator[tuple[Array, Bound]]:
+        """One bound at all indices, or at as many of them as allow it. A user's function sees one point at a time."""
+        groups = [self._indices] if column.function is None else np.split(self._indices, len(self._indices))
+        for group in groups:
+            yield from isolated(lambda some: self._part(some, column)._bound(column, len(some)), group, failures)
+
+    def _part(self, some: Array, column: Column) -> "_Batch":
+        shape = some.shape if column.function is None else ()
+        if len(some) == len(self._indices) and (column.function is None or not self._model.batch_shape):
+            return self
+        source, points = self._job.source, [self._points[index] for index in some.tolist()]
+        return _Batch(self._job, self._points, some, source.model(points, source.values(points), shape))
+
+    def _bound(self, column: Column, count: int) -> Bound:
+        job = self._job
+        if column.name is not None:
+            options = {} if job.tol is None else {"tol": job.tol}
+            bound = BOUNDS[column.name](self._question, job.solver, **options)
+        elif column.function is None:
+            bound = measurement_bound(require_matrices(self._model), column.povm, job.weight, interest=job.interest)
+        else:
+            bound = column.function(self._model)
+        if not isinstance(bound, Bound):
+            raise ModelError(f"bounds[{column.label!r}] must return a Bound, but returns {type(bound).__name__}.")
+        if np.size(bound.lower) != count:
+            raise ModelError(
+                f"One point of the grid gives a batch of shape {np.shape(bound.lower)}. Make that an axis."
+            )
+        return bound
+
+    @cached_property
+    def _question(self) -> Question:
+        return Question.pose(self._model, self._job.weight, self._job.interest, None)
 
 
 class _Messages:

@@ -1,8 +1,8 @@
 """The public sweep: from a grid to a Dataset."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from holevo_sdp.arrays import Array
-from holevo_sdp.bounds.catalogue import bound_names
-from holevo_sdp.bounds.settings import SolverName, check_solver
+from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.geometry.target import make_target
-from holevo_sdp.models.families.family import Family, require_family
+from holevo_sdp.models.base import AnyModel, BaseModel
+from holevo_sdp.models.families.family import Family, source_of
 from holevo_sdp.models.inputs import as_finite_real, shape_of
-from holevo_sdp.models.names import Interest, parameter_indices
+from holevo_sdp.models.names import Interest
 from holevo_sdp.progress import progress_bar
 from holevo_sdp.sweeps.checkpoint import Checkpoint
+from holevo_sdp.sweeps.columns import Column, Columns, read_columns
 from holevo_sdp.sweeps.execution import finished_chunks
 from holevo_sdp.sweeps.job import Chunk, Job
 
@@ -27,11 +28,14 @@ if TYPE_CHECKING:
 
 MAX_POINTS = 2 * 10**7
 
+# So many points are tried for a first model, against which the weight and the interest are checked.
+_FIRST_TRIES = 8
+
 
 def sweep(
-    family: Family,
+    family: Family | Callable[..., AnyModel],
     grid: Mapping[str, Any],
-    bounds: str | Iterable[str] = ("sld", "holevo"),
+    bounds: Columns = ("sld", "holevo"),
     weight: Any = None,
     *,
     interest: Interest = None,
@@ -39,13 +43,17 @@ def sweep(
     checkpoint: str | PathLike[str] | None = None,
     progress: bool = True,
     solver: SolverName = "auto",
+    tol: float | None = None,
 ) -> "xr.Dataset":
-    """Some `bounds`, named as in `compare`, at every point of a grid.
+    """Some `bounds` at every point of a grid.
 
     Args:
-        family: the states. Their dimension may change along the grid.
+        family: a `Family`, or any function that returns a model. The dimension may change along the grid.
         grid: for parameters and settings, a list of values, which becomes an axis, or one value. Values that are no
             real numbers or strings are labelled 0, 1, ... One vector is a list too, so give it as [vector].
+        bounds: names as in `compare`; or a dict from a label to such a name, to a POVM, or to a function from the
+            model of one point to a `Bound`.
+        tol: the relative width that the named bounds should reach; by default each one's own.
         executor: any `concurrent.futures.Executor`, such as a process pool or Dask's `client.get_executor()`.
         checkpoint: a file that keeps the finished points. The same call goes on from there.
         progress: whether long work shows a bar in a terminal or notebook.
@@ -56,12 +64,14 @@ def sweep(
         For each bound the variables NAME, NAME_lower and NAME_upper; and the texts `error` and `note`. A point that
         fails holds NaN, and its message in `error`.
     """
-    check_solver(solver)
-    job = _job(require_family(family), grid, bound_names(bounds), weight, interest, solver)
+    check_settings(solver, 0.5 if tol is None else tol)
+    job = _job(family, grid, read_columns(bounds), weight, interest, solver, tol)
+    wanted: dict[str, None] = {}
     ends, is_done = np.full((job.size, len(job.bounds), 2), np.nan), np.zeros(job.size, bool)
     errors, notes = np.full((2, job.size), "", object)
 
     def record(chunk: Chunk) -> None:
+        wanted.update(dict.fromkeys(chunk.wanted))
         ends[chunk.points], is_done[chunk.points] = chunk.ends, True
         errors[list(chunk.errors)], notes[list(chunk.notes)] = list(chunk.errors.values()), list(chunk.notes.values())
 
@@ -75,40 +85,74 @@ def sweep(
             if kept:
                 kept.store(chunk)
             bar.update(len(chunk.ends))
-    return _dataset(job, grid, ends, errors, notes)
+    return _dataset(job, grid, ends, errors, notes, list(wanted))
 
 
 def _job(
-    family: Family, grid: Mapping[str, Any], bounds: list[str], weight: Any, interest: Interest, solver: str
+    family: Family | Callable[..., AnyModel],
+    grid: Mapping[str, Any],
+    columns: list[Column],
+    weight: Any,
+    interest: Interest,
+    solver: str,
+    tol: float | None,
 ) -> Job:
     """Faults of the grid, the weight and the interest are refused here, and not at every point."""
     if not isinstance(grid, Mapping):
         raise ModelError(f"grid must be a dict from names to values, but is {type(grid).__name__}.")
-    axes = {name: _items(value) for name, value in grid.items() if _is_axis(value)}
-    point, wanted = family.point(**{**grid, **axes}), parameter_indices(family.parameters, interest)
-    make_target(family.parameters, (), weight, wanted, None)
-    for name in family.parameters:
+    is_family = isinstance(family, Family)
+    source = source_of(family if isinstance(family, Family) else Family(family, list(grid) or None))
+    shapes = source.arguments.shapes if is_family else {}
+    axes = {name: _items(value) for name, value in grid.items() if _is_axis(value, shapes.get(name, ()))}
+    point = source.arguments.point(**{**grid, **axes})
+    for name, shape in shapes.items():  # a family's parameters are real numbers
         values = as_finite_real(point[name], f"The parameter {name!r}").values
-        if values.ndim > 1:
+        if values.shape[name in axes :] != shape:
             raise ModelError(f"The parameter {name!r} has shape {values.shape}, but needs one value or a list of them.")
-        (axes if name in axes else point)[name] = values.tolist()
-    if clash := [
-        name
-        for name in grid
-        if name in ("error", "note") or name.removesuffix("_lower").removesuffix("_upper") in bounds
-    ]:
+        if name in axes:
+            axes[name] = list(values) if shape else values.tolist()
+        else:
+            point[name] = values if shape else values.item()
+    taken = {"error", "note"} | {f"{column.label}{end}" for column in columns for end in ("", "_lower", "_upper")}
+    if clash := [name for name in grid if name in taken]:
         raise ModelError(f"The result has a variable {clash[0]!r} of its own. Rename that argument of the function.")
-    job = Job(
-        family, axes, {name: value for name, value in point.items() if name not in axes}, bounds, weight, wanted, solver
-    )
+    if isinstance(interest, Iterator):
+        interest = list(interest)
+    fixed = {name: value for name, value in point.items() if name not in axes}
+    job = Job(source, axes, fixed, columns, weight, interest, solver, tol)
     if not job.size:
         raise ModelError(f"The grid is empty: its shape is {job.shape}.")
     if job.size > MAX_POINTS:
         raise TooLargeError(f"The grid has {job.size:,} points; the limit is {MAX_POINTS:,}. Sweep it in parts.")
+    _check_question(job, is_family)
     return job
 
 
-def _is_axis(value: Any) -> bool:
+def _check_question(job: Job, is_family: bool) -> None:
+    """A function that returns models has their parameters, which only a call can show."""
+    names = job.source.arguments.names
+    if is_family:
+        with suppress(ModelError):
+            make_target(names, (), job.weight, job.interest, None)
+            return
+    for point in job.points(job.stretch(0, min(job.size, _FIRST_TRIES))):
+        try:
+            value = job.source.function(**point)
+        except Exception:  # it will be this point's error
+            continue
+        if not (is_family or isinstance(value, BaseModel)):
+            raise ModelError(
+                f"The function returns {type(value).__name__}, but a sweep needs a Model. If that is a state, wrap the "
+                "function: Family(f)."
+            )
+        make_target(value.names if isinstance(value, BaseModel) else names, (), job.weight, job.interest, None)
+        return
+
+
+def _is_axis(value: Any, shape: tuple[int, ...]) -> bool:
+    """For an argument that is a vector parameter of this `shape`, or any other for ()."""
+    if shape:
+        return len(shape_of(value)) > len(shape)
     return isinstance(value, list | tuple | range) or len(shape_of(value)) == 1
 
 
@@ -118,13 +162,15 @@ def _items(axis: Any) -> list[Any]:
 
 def _spans(job: Job, is_done: Array) -> Iterator[tuple[int, int]]:
     """Stretches of open points. They are long enough to batch, and do not depend on who computes them."""
-    is_slow = bool({"nagaoka_hayashi", "most_informative"} & set(job.bounds))
+    is_slow = any(column.function or column.name in ("nagaoka_hayashi", "most_informative") for column in job.columns)
     length = min(-(-job.size // 128), 128) if is_slow else min(-(-job.size // 32), 2048)
     for first, last in np.flatnonzero(np.diff(is_done, prepend=True, append=True)).reshape(-1, 2).tolist():
         yield from ((start, min(start + length, last)) for start in range(first, last, length))
 
 
-def _dataset(job: Job, grid: Mapping[str, Any], ends: Array, errors: Array, notes: Array) -> "xr.Dataset":
+def _dataset(
+    job: Job, grid: Mapping[str, Any], ends: Array, errors: Array, notes: Array, wanted: list[str]
+) -> "xr.Dataset":
     import xarray as xr
 
     columns: dict[str, Array] = {}
@@ -137,7 +183,7 @@ def _dataset(job: Job, grid: Mapping[str, Any], ends: Array, errors: Array, note
     return xr.Dataset(
         {name: (tuple(job.axes), values.reshape(job.shape)) for name, values in columns.items()},
         coordinates,
-        {"interest": ", ".join(job.family.parameters[index] for index in job.interest)},
+        {"interest": ", ".join(wanted)},
     )
 
 

@@ -3,7 +3,7 @@ import pytest
 from pytest import approx
 
 import holevo_sdp as hs
-from holevo_sdp.design.probe import log_bound
+from holevo_sdp.design.probe import log_bound, tabulated
 from tests import states
 
 X, Y, Z = states.PAULI
@@ -15,7 +15,7 @@ def channels():
     jump, slope = states.gaussian(rng, 2, 3, 3) / 4
     depolarising = hs.Channel.from_lindblad(0 * Z, [X, Y], 1, states.PAULI, rates=[0.1] * 3)
     return {
-        "unitary": (hs.Channel.from_lindblad(h, dh, 1).tabulated(), None),
+        "unitary": (tabulated(hs.Channel.from_lindblad(h, dh, 1)), None),
         "phase and loss": (hs.examples.phase_loss_channel(3), None),
         "Lindblad": (hs.Channel.from_lindblad(h, dh, 1, [jump], [[slope], [0], [0]]), None),
         "rate zero": (hs.Channel.from_lindblad(h, dh, 1, [jump], rates=[0], drates=[[0], [0], [1]]), None),

@@ -1,25 +1,44 @@
 """Derivatives of array-valued functions whose scale, domain and noise are all unknown.
 
-A function along one parameter is a line. It is sampled at Chebyshev nodes and differentiated as a Chebyshev
-series, whose last two coefficients expose truncation, noise and kinks alike. The steps are chosen for a line
-as a whole, from how far the function moves. Many lines are sampled and fitted together.
+A function along one parameter is a line. It is sampled at 7 Chebyshev nodes within a step h of the origin, and written
+as the series sum_k c_k T_k. Its slope is that of the series. The last two coefficients expose truncation, noise and
+kinks alike, so each entry's slope has the error
+
+    gain x (2 |c_5| + 2 |c_6| + epsilon |value|) / h,
+
+where the gain is the sum of the moduli of the weights that give the slope. A declared error of the function adds
+atol / 4h. The first step moves the function by a share of its size that grows with its errors. If an entry is rough there, narrower steps are tried, or else wider ones, and each entry keeps the
+step that leaves it the least error. So a faint entry that changes fast keeps its digits beside a large one.
+
+Many lines are sampled and fitted together. Arrays run over L lines, and then over the N entries of the function.
 """
 
-from collections.abc import Generator
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from holevo_sdp.arrays import EPS, Array, norm
+from holevo_sdp.arrays import EPS, Array, norm, reciprocal, take
+from holevo_sdp.models.precision import NEGLIGIBLE_ERROR, SAFETY
 
-# A roughness is the error of a derivative, relative to the rate at which the function changes.
-_SMOOTH, TRUSTED = 1e-10, 1e-3
-
-# The first step moves the function by about this share of its norm.
+# The first step moves the function by about this share of its size, unless its values are less exact than usual.
 _CHANGE = 2e-3
 
-_PROBES, _NARROWINGS = 6, 14
+# The search for that step starts at this share of the origin, or at the second number if the origin is 0.
+_FIRST_SHARE, _FIRST_STEP = 2.0**-40, 2.0**-60
+
+# How often a step is probed, narrowed and widened at most, and by which factors.
+_PROBES, _NARROWINGS, _WIDENINGS = 6, 19, 4
+_NARROWER, _WIDER = 8, 4
+
+# With a larger relative error, a function has no derivative, unless that error is only the rounding of its values.
+_TRUSTED = 1e-3
+
+# A value that has been through a long calculation may be off by this many of its last digits.
+_ROUNDINGS = 1000
+
+# An estimate of noise can shrink by chance, but rarely by this factor.
+_BEYOND_CHANCE = 16
 
 # For the sides -1, 0 and 1: the nodes in units of the step, and the maps from values there to the series and slope.
 _POINTS = chebyshev.chebpts2(7).round(15)
@@ -27,13 +46,19 @@ _NODES = np.array([_POINTS - 1, 2 * _POINTS, _POINTS + 1]) / 2
 _SERIES = chebyshev.chebfit(_POINTS, np.eye(7), 6)
 _SLOPES = chebyshev.chebval([1, 0, -1], chebyshev.chebder(_SERIES)).T * [[2], [1], [2]]
 _GAINS = np.abs(_SLOPES).sum(1)
+_WEIGHTS = np.array([[slope, *_SERIES[5:]] for slope in _SLOPES])
 
 
 class Lines(Protocol):
-    """L functions of one variable, each with values of norm about 1."""
+    """L functions of one variable, whose values at the `origins` have a norm of about 1.
+
+    Each entry is off by `epsilon` times its `moduli` (L, N), and by `atol`.
+    """
 
     origins: Array
+    moduli: Array
     epsilon: float
+    atol: float
 
     def changes(self, lines: Array, offsets: Array) -> Array:
         """f(origin + offset) - f(origin), (len(lines), m, N) for offsets (len(lines), m). NaN where f fails."""
@@ -43,114 +68,171 @@ class Lines(Protocol):
 
 
 class Fit(NamedTuple):
-    """One attempt at a derivative. `change` is how far the function moved, and `noise` how erratic it was."""
+    """What one step shows of each entry, (L, N).
 
-    roughness: float
-    error: float
-    change: float
-    noise: float
-    is_noisy: bool
-    slope: Array
+    Attributes:
+        slopes, errors: the derivative and its error, which is infinite if the function failed.
+        noise: the erratic error of the function's values.
+        changes: how far the entry moved within the step.
+        steps: that step.
+    """
+
+    slopes: Array
+    errors: Array
+    noise: Array
+    changes: Array
+    steps: Array
 
 
-Search = Generator[tuple[float, int], Fit, Fit]
+class Derivatives(NamedTuple):
+    """The best `fit` of each entry. For each line: the narrowest of their steps, and whether it is trusted."""
+
+    fit: Fit
+    steps: Array
+    is_trusted: Array
 
 
-def differentiate(function: Lines) -> list[Fit]:
-    """The best fit for each line. Its roughness is above `TRUSTED` if there is no derivative to be had."""
-    searches = {line: _search(function, line, step) for line, step in enumerate(_first_steps(function).tolist())}
-    requests = {line: next(search) for line, search in searches.items()}
-    results = {}
-    while requests:
-        steps, sides = zip(*requests.values(), strict=True)
-        fits = _fit(function, np.array(list(requests)), np.array(steps), np.array(sides))
-        for line, fit in zip(list(requests), fits, strict=True):
-            try:
-                requests[line] = searches[line].send(fit)
-            except StopIteration as finished:
-                results[line] = finished.value
-                del requests[line]
-    return [results[line] for line in searches]
+def differentiate(function: Lines) -> Derivatives:
+    first_steps, lines = _first_steps(function), np.arange(len(function.origins))
+    best = _attempt(function, lines, first_steps, has_moved=False)
+    first_changes = norm(best.changes)
+
+    was_narrowed = _narrow(function, best, first_steps)
+    is_noisy = ~was_narrowed & _rough_entries(function, lines, best).any(1)
+    _widen(function, best, first_steps, np.flatnonzero(is_noisy))
+
+    is_constant = first_changes <= _BEYOND_CHANCE * SAFETY * function.epsilon
+    is_constant &= (np.abs(best.slopes) <= _BEYOND_CHANCE * best.errors).all(1)
+    best.slopes[is_constant], best.errors[is_constant] = 0, 0
+    # A function that hardly moves, however long the step, can only be noisy. It has no kink to be refused for.
+    is_still = first_changes < _CHANGE / 100
+    return Derivatives(best, best.steps.min(1), is_still | _is_settled(function, best, np.maximum(function.moduli, 1)))
+
+
+def relative_errors(fit: Fit) -> Array:
+    """(L,): the error of each line's slope, over the rate at which the function changes."""
+    rates = norm(fit.changes / fit.steps)
+    return np.where(np.isinf(fit.errors).any(1), np.inf, norm(np.nan_to_num(fit.errors, posinf=0)) * reciprocal(rates))
 
 
 def _first_steps(function: Lines) -> Array:
     """Grow each step from almost nothing until the function moves. From above, a period could hide the motion."""
     sizes = np.abs(function.origins)
-    steps, usual = np.maximum(sizes * 2.0**-40, 2.0**-60), np.maximum(sizes, 1)
-    lines, (before, rates_before) = np.arange(len(steps)), np.zeros((2, len(steps)))
+    steps, usual = np.maximum(sizes * _FIRST_SHARE, _FIRST_STEP), np.maximum(sizes, 1)
+    # The fifth coefficient grows as the fifth power of the change, and should be about as large as the errors.
+    wanted = np.maximum((function.epsilon * function.moduli.max(1) + function.atol) ** (1 / 5), _CHANGE)
+    lines, (step_before, moved_before, rates_before) = np.arange(len(steps)), np.zeros((3, len(steps)))
     for _ in range(_PROBES):
-        moved = norm(function.changes(lines, steps[lines, None])[:, 0])
-        if (outside := lines[np.isnan(moved)]).size:
-            moved[np.isnan(moved)] = norm(function.changes(outside, -steps[outside, None])[:, 0])
         step = steps[lines]
-        rates, moved = moved / step, np.maximum(moved, 4 * function.epsilon)
+        moved = norm(function.changes(lines, step[:, None])[:, 0])
+        if (is_outside := np.isnan(moved)).any():
+            moved[is_outside] = norm(function.changes(lines[is_outside], -step[is_outside, None])[:, 0])
+        rates, moved = moved / step, np.maximum(moved, SAFETY * function.epsilon)
         # Unusually long steps are only for a function that has shown that it responds to them. Below the state's
         # rounding, its small entries can show that by moving in proportion.
-        responds = (moved > 2 * before) | (np.abs(rates - rates_before) < 1e-3 * rates)
-        going = (moved < _CHANGE / 8) & ((step < usual[lines]) | responds)
-        limit = np.where(step < usual[lines], usual[lines], np.inf)
-        lines, before, rates_before = lines[going], moved[going], rates[going]
-        steps[lines] = np.minimum(step * _CHANGE / moved, limit)[going]
+        responds = (moved > _BEYOND_CHANCE * moved_before) | (np.abs(rates - rates_before) < _TRUSTED * rates)
+        is_usual = step < usual[lines]
+        goes_on = (moved < wanted[lines] / _NARROWER) & (is_usual | responds)
+        grown = np.minimum(step * wanted[lines] / moved, np.where(is_usual, usual[lines], np.inf))
+        is_in_vain = (step > usual[lines]) & ~responds
+        steps[lines[is_in_vain]] = step_before[is_in_vain]
+        lines, step_before, moved_before, rates_before = (part[goes_on] for part in (lines, step, moved, rates))
+        steps[lines] = grown[goes_on]
         if not lines.size:
             break
     return steps
 
 
-def _search(function: Lines, line: int, step: float) -> Search:
-    """Ask for fits until one is smooth, or neither a wider nor a narrower step helps."""
-    best = first = yield from _attempt(function, line, step)
-    if first.change <= 64 * function.epsilon:
-        return _constant(first)
-    if best.roughness > _SMOOTH and best.is_noisy:
-        wider = yield from _widened(function, line, step, first)
-        if wider.roughness < min(best.roughness / 4, TRUSTED):
-            return wider
+def _narrow(function: Lines, best: Fit, first_steps: Array) -> Array:
+    """Improve `best` in place, while narrower steps help a rough entry. Return the lines (L,) on which one did."""
+    lines, steps, was_narrowed = np.arange(len(first_steps)), first_steps.copy(), np.zeros(len(first_steps), bool)
     for _ in range(_NARROWINGS):
-        step /= 16
-        if best.roughness <= _SMOOTH or step < 256 * EPS * abs(function.origins[line]):
+        is_rough = _rough_entries(function, lines, take(best, lines))
+        steps /= _NARROWER
+        goes_on = is_rough.any(1) & (steps[lines] > 256 * EPS * np.abs(function.origins[lines]))
+        if not (lines := lines[goes_on]).size:
             break
-        fit = yield from _attempt(function, line, step)
-        if fit.roughness < best.roughness:
-            best = fit
-        elif best.roughness < TRUSTED and fit.roughness > 4 * best.roughness:
+        fit = _attempt(function, lines, steps[lines], has_moved=best.changes[lines] > 0)
+        # A step that is far too wide underrates the slope and its error alike. The narrower one then contradicts it.
+        errors = best.errors[lines]
+        contradicts = np.abs(fit.slopes - best.slopes[lines]) > 2 * (fit.errors + errors)
+        has_helped = (is_rough[goes_on] & (contradicts | (_BEYOND_CHANCE * fit.errors < errors))).any(1)
+        _keep(best, lines, fit, contradicts | (2 * fit.errors < errors))
+        was_narrowed[lines[has_helped]] = True
+        lines = lines[has_helped | ~_is_settled(function, take(best, lines), function.moduli[lines])]
+    return was_narrowed
+
+
+def _widen(function: Lines, best: Fit, first_steps: Array, lines: Array) -> None:
+    """Improve `best` in place on these noisy `lines`, until the truncation outweighs the noise."""
+    steps = first_steps.copy()
+    for _ in range(_WIDENINGS):
+        if not lines.size:
             break
-    # A function that only jitters, however long the step, does not depend on this parameter.
-    return _constant(first) if best.roughness > TRUSTED and first.change < 1e-2 * _CHANGE else best
+        steps *= _WIDER
+        fit = _attempt(function, lines, steps[lines], has_moved=False)
+        has_helped = 2 * fit.errors.sum(1) < best.errors[lines].sum(1)
+        lines = lines[has_helped]
+        _keep_better(best, lines, take(fit, has_helped))
 
 
-def _widened(function: Lines, line: int, step: float, noisy: Fit) -> Search:
-    """A fit at the width that balances this noise against the truncation of a typical function."""
-    width = step * (20 * noisy.error * step) ** 0.2 / noisy.change
-    wide = yield from _attempt(function, line, width)
-    if wide.error * width < 4 * noisy.error * step:
-        return wide
-    return min(wide, (yield from _attempt(function, line, width / 2.5)), key=lambda fit: fit.roughness)
+def _keep_better(best: Fit, lines: Array, fit: Fit) -> None:
+    _keep(best, lines, fit, 2 * fit.errors < best.errors[lines])
 
 
-def _attempt(function: Lines, line: int, step: float) -> Search:
-    """A central fit, or a one-sided one if that is better and only one side is inside the domain."""
-    central = yield step, 0
-    if central.roughness <= _SMOOTH:
-        return central
-    sides = [side for side in (-1, 1) if function.is_valid(line, side * step)]
-    if len(sides) != 1:
-        return central
-    one_sided = yield step, sides[0]
-    return one_sided if one_sided.roughness < central.roughness else central
+def _keep(best: Fit, lines: Array, fit: Fit, is_better: Array) -> None:
+    for kept, offered in zip(best, fit, strict=True):
+        kept[lines] = np.where(is_better, offered, kept[lines])
 
 
-def _constant(fit: Fit) -> Fit:
-    return fit._replace(roughness=0.0, slope=np.zeros_like(fit.slope))
+def _rough_entries(function: Lines, lines: Array, fit: Fit) -> Array:
+    """(L, N): the entries whose error would show in the Fisher information, in which a level divides its slope."""
+    weights = reciprocal(np.sqrt(function.moduli[lines] + fit.changes))
+    rates = norm(fit.changes / fit.steps * weights)
+    return np.isinf(fit.errors) | (np.nan_to_num(fit.errors, posinf=0) * weights > NEGLIGIBLE_ERROR * rates[:, None])
 
 
-def _fit(function: Lines, lines: Array, steps: Array, sides: Array) -> list[Fit]:
+def _is_settled(function: Lines, fit: Fit, moduli: Array) -> Array:
+    """(L,): whether the error is small, or no more than the errors of values with these `moduli` explain."""
+    own = _ROUNDINGS * function.epsilon * moduli + function.atol
+    settled: Array = (fit.errors * fit.steps <= _GAINS.max() * own).all(1) | (relative_errors(fit) <= _TRUSTED)
+    return settled
+
+
+def _attempt(function: Lines, lines: Array, steps: Array, has_moved: Array | bool) -> Fit:
+    """Central fits. Where one is rough and only one side is inside the domain, that side's fit if it is better."""
+    moved = np.broadcast_to(has_moved, (len(lines), function.moduli.shape[1]))
+    fit = _fit(function, lines, steps, np.zeros(len(lines), int), moved)
+    rough = np.flatnonzero(relative_errors(fit) > NEGLIGIBLE_ERROR)
+    sides = np.array([_valid_side(function, lines[row], steps[row]) for row in rough], int)
+    if (rows := rough[sides != 0]).size:
+        _keep_better(fit, rows, _fit(function, lines[rows], steps[rows], sides[sides != 0], moved[rows]))
+    return fit
+
+
+def _valid_side(function: Lines, line: int, step: float) -> int:
+    """The only side that is inside the domain, or 0. Many functions fold at zero, so a step across it is outside."""
+    origin = function.origins[line]
+    is_above, is_below = function.is_valid(line, step), function.is_valid(line, -step)
+    if is_above and is_below:
+        return int(np.sign(origin)) if abs(origin) < step else 0
+    return int(is_above) - int(is_below)
+
+
+def _fit(function: Lines, lines: Array, steps: Array, sides: Array, has_moved: Array) -> Fit:
     values = function.changes(lines, steps[:, None] * _NODES[sides + 1])
-    slopes = (_SLOPES[sides + 1, None] @ values)[:, 0] / steps[:, None]
-    coefficients = norm(_SERIES[1:] @ values)
-    # Odd and even terms are taken in pairs, because either kind can vanish by symmetry.
-    head, middle, tail = np.maximum(coefficients[:, ::2], coefficients[:, 1::2]).T
-    errors = _GAINS[sides + 1] * np.maximum(tail, function.epsilon)
-    changes = norm(values).max(1)
-    roughness = np.nan_to_num(errors / np.maximum(changes, function.epsilon), nan=np.inf)
-    columns = roughness, errors / steps, changes, coefficients[:, -2:].min(1), tail * head > 10 * middle**2
-    return list(map(Fit, *(column.tolist() for column in columns), slopes))
+    terms = (_WEIGHTS[sides + 1] @ values.view(float)).view(complex)
+    fifth, sixth = np.abs(terms[:, 1]), np.abs(terms[:, 2])
+    changes = np.maximum(np.abs(values[:, 0]), np.abs(values[:, -1])) + fifth + sixth
+    # An entry that moved on a wider step, and now stands still, is the rest of a cancellation of larger numbers.
+    is_stuck = has_moved & (changes == 0)
+    rounding = function.epsilon * np.where(is_stuck, 1, function.moduli[lines] + changes)
+    errors = (_GAINS[sides + 1] / steps)[:, None] * (2 * (fifth + sixth) + rounding)
+    errors += (function.atol / (SAFETY * steps))[:, None]
+    # A fifth coefficient that is far above the sixth is the function's own.
+    noise = SAFETY * (sixth + np.minimum(fifth, _BEYOND_CHANCE * sixth)) + rounding * is_stuck
+
+    fit = Fit(terms[:, 0] / steps[:, None], errors, noise, changes, steps[:, None].repeat(errors.shape[1], axis=1))
+    if (has_failed := np.isnan(errors).any(1)).any():
+        fit.slopes[has_failed], fit.errors[has_failed], fit.noise[has_failed], fit.changes[has_failed] = 0, np.inf, 0, 1
+    return fit

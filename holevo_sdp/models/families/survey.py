@@ -7,8 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from holevo_sdp.arrays import Array
-from holevo_sdp.models.base import BaseModel
-from holevo_sdp.models.families.family import Family, Point
+from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.families.arguments import Point
+from holevo_sdp.models.families.source import Source, Value
 
 Result = TypeVar("Result")
 
@@ -33,35 +34,42 @@ def isolated(
         yield from isolated(work, half, failures)
 
 
-def survey(family: Family, points: list[Point], failures: dict[int, Exception]) -> Iterator[tuple[Array, BaseModel]]:
-    """Indices of `points` with their models as one batch. The other points' errors go into `failures`."""
-    waiting: dict[tuple[int, ...], dict[int, Array]] = defaultdict(dict)
+def survey(source: Source, points: list[Point], failures: dict[int, Exception]) -> Iterator[tuple[Array, AnyModel]]:
+    """Indices of `points` with their models as one batch. The other points' errors go into `failures`.
+
+    A model that the function returns comes alone, and as it is.
+    """
+    waiting: dict[tuple[int, ...], dict[int, Value]] = defaultdict(dict)
     for index, point in enumerate(points):
         try:
-            state = family.state(point)
+            value = source.value(point)
         except Exception as error:
             failures[index] = error
             continue
-        waiting[state.shape][index] = state
-        if len(waiting[state.shape]) * state.size >= _BATCH_NUMBERS:
-            yield from _models(family, points, waiting.pop(state.shape), failures)
-    for states in waiting.values():
-        yield from _models(family, points, states, failures)
+        if not isinstance(value, Value):
+            yield np.array([index]), value
+            continue
+        shape = value.array.shape
+        waiting[shape][index] = value
+        if len(waiting[shape]) * value.array.size >= _BATCH_NUMBERS:
+            yield from _models(source, points, waiting.pop(shape), failures)
+    for values in waiting.values():
+        yield from _models(source, points, values, failures)
 
 
 def _models(
-    family: Family, points: list[Point], states: dict[int, Array], failures: dict[int, Exception]
-) -> Iterator[tuple[Array, BaseModel]]:
-    def stack(indices: Array) -> Array:
-        return np.array([states[index] for index in indices.tolist()])
+    source: Source, points: list[Point], values: dict[int, Value], failures: dict[int, Exception]
+) -> Iterator[tuple[Array, AnyModel]]:
+    def check(indices: Array) -> AnyModel:
+        return source.checked([values[index] for index in indices.tolist()])
 
-    def model(indices: Array) -> BaseModel:
-        chosen = [points[index] for index in indices.tolist()]
-        return family.model(chosen, stack(indices), indices.shape)
+    def model(indices: Array) -> AnyModel:
+        chosen = indices.tolist()
+        return source.model([points[index] for index in chosen], [values[index] for index in chosen], indices.shape)
 
     # Differentiating is the expensive step, so what is no state is weeded out before it.
-    valid = [np.array(list(states))]
-    if family.derivative is None:
-        valid = [indices for indices, _ in isolated(lambda part: family.check(stack(part)), valid[0], failures)]
+    valid = [np.array(list(values))]
+    if source.derivative is None:
+        valid = [indices for indices, _ in isolated(check, valid[0], failures)]
     if valid:
         yield from isolated(model, np.concatenate(valid), failures)

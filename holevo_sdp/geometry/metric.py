@@ -1,0 +1,110 @@
+"""The SLD and RLD Fisher matrices in factored form, with the errors of the factors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from holevo_sdp.arrays import EPS, Array, norm, real_view, reciprocal
+from holevo_sdp.errors import ModelError
+from holevo_sdp.models.modes import Geometry
+from holevo_sdp.models.precision import SAFETY, Kernel, Precision
+
+# A score has been through about this many roundings, those of its input and of the whitening included.
+SCORE_ROUNDING = 2 * EPS
+
+# Even exact derivatives have been through some hundred operations, and so are parallel only to this share.
+DEPENDENCE = 100 * EPS
+
+
+class Metric(NamedTuple):
+    """The Fisher matrix scores scores^H + infinity x poles poles^H, where the poles are those of the `kernel`.
+
+    Attributes:
+        scores: (B, p, m).
+        errors: (B, p, .), those of the scores beyond their rounding.
+        falls, rises: (B, .), by what share of itself the level that divides each squared score could be off.
+
+    The last axes of `errors`, `falls` and `rises` may be shorter than m. Each entry then stands for several neighbours.
+    """
+
+    scores: Array
+    errors: Array
+    falls: Array
+    rises: Array
+    kernel: Kernel
+    precision: Precision
+
+    def select(self, parameters: list[int]) -> "Metric":
+        first, last = parameters[0], parameters[-1]
+        chosen = slice(first, last + 1) if parameters == list(range(first, last + 1)) else parameters  # no copy
+        kernel, precision = self.kernel, self.precision
+        return self._replace(
+            scores=self.scores[:, chosen],
+            errors=self.errors[:, chosen],
+            kernel=Kernel(kernel.poles[:, chosen], kernel.levels, *(norms[:, chosen] for norms in kernel[2:])),
+            precision=Precision(precision.state, *(norms[:, chosen] for norms in precision[1:])),
+        )
+
+    def per_score(self, values: Array) -> Array:
+        """`errors`, `falls` or `rises` with an entry for each score."""
+        repeats = self.scores.shape[-1] // values.shape[-1]
+        return values if repeats == 1 else values.repeat(repeats, axis=-1)
+
+    def entry_errors(self) -> Array:
+        """(B, p, m): the whole error of each score."""
+        errors: Array = SCORE_ROUNDING * np.abs(self.scores) + self.per_score(self.errors)
+        return errors
+
+    def error_norms(self, sizes: Array) -> Array:
+        """(B, p): the norms of those errors, or a little more, for scores whose norms are `sizes`."""
+        repeats = self.scores.shape[-1] // self.errors.shape[-1]
+        norms: Array = SCORE_ROUNDING * sizes + repeats**0.5 * norm(self.errors)
+        return norms
+
+
+def sld_metric(state: Geometry) -> Metric:
+    """The scores are V, with each complex amplitude as two real numbers."""
+    modes = state.modes
+    return Metric(real_view(modes.amplitudes), modes.errors, modes.falls, modes.rises, state.kernel, state.precision)
+
+
+def rld_metric(state: Geometry) -> Metric:
+    """A mode has the weight 1/(1 - t) and its conjugate 1/(1 + t), so a pure mode is a pole.
+
+    What is left of such a pole once it counts as zero can yet carry information beside a faint level. It is kept, as if
+    its 1 - t were as large as the errors: then true noise changes the bound by no more than its own size.
+    """
+    modes, kernel, precision = state.modes, state.kernel, state.precision
+    if (modes.mixedness == 1).all() and np.isrealobj(modes.amplitudes):
+        return sld_metric(state)
+    is_pure = modes.mixedness == 0
+    noise = (precision.derivatives * reciprocal(precision.sizes)).max(1, keepdims=True)
+    doubtful = np.clip(np.maximum(noise, SAFETY * modes.mixedness_errors), EPS**0.5, 1)
+    mixedness = np.where(is_pure, doubtful, modes.mixedness)
+    weights = (2 * np.concatenate([mixedness, 2 - modes.mixedness], axis=1))[:, None] ** -0.5
+    smaller_rises = np.where(is_pure, 0, modes.mixedness_errors / mixedness) + modes.rises
+
+    anywhere = is_pure.any(0)
+    to_entries = reciprocal(modes.gains[:, anywhere]) * is_pure[:, anywhere]
+    couplings = modes.amplitudes[..., anywhere] * to_entries[:, None]
+    pole_errors = np.maximum(np.maximum(kernel.errors, kernel.coupling_errors), precision.derivatives)
+    return Metric(
+        scores=np.concatenate([modes.amplitudes, modes.amplitudes.conj()], axis=2) * weights,
+        errors=np.tile(np.broadcast_to(modes.errors, modes.amplitudes.shape), 2) * weights,
+        falls=np.concatenate([np.minimum(smaller_rises, 1 / SAFETY), modes.falls], axis=1),
+        rises=np.concatenate([smaller_rises, modes.rises], axis=1),
+        kernel=kernel._replace(
+            poles=np.concatenate([couplings, kernel.poles], axis=2),
+            levels=np.concatenate([2 * modes.mixedness_errors[:, anywhere] * to_entries**2, kernel.levels], axis=1),
+            errors=pole_errors,
+            limits=np.maximum(kernel.limits, SAFETY * pole_errors + DEPENDENCE * precision.sizes),
+        ),
+        precision=precision,
+    )
+
+
+def metric_of(state: Geometry, kind: str) -> Metric:
+    metrics = {"sld": sld_metric, "rld": rld_metric}
+    if kind not in metrics:
+        raise ModelError(f"kind is {kind!r}, but must be one of {list(metrics)}.")
+    return metrics[kind](state)
