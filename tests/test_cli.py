@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import warnings
+from pathlib import Path
 
 import h5py
 import hdf5storage
@@ -285,6 +286,12 @@ def test_names_that_are_no_text_are_refused(tmp_path, names):
 def test_the_content_decides_the_format(tmp_path, name, new_name):
     path = saved(tmp_path, name, rho=RHO, drho=DRHO).rename(tmp_path / new_name)
     assert holevo(path, "--interest", "0,1") == approx(2.75)
+
+
+@pytest.mark.parametrize(("name", "first"), [("octave-cells.mat", "θ"), ("octave-stack.mat", "phi")])
+def test_files_that_octave_saved_with_v7(name, first):
+    """Both hold the qubit (0.3, 0.4, 0.5): one in cell arrays, one as a sparse state, a stack and a char matrix."""
+    assert holevo(Path(__file__).parent / "data" / name, "--interest", f"{first},y") == approx(2.75)
 
 
 def test_matlabs_version_4(tmp_path):
