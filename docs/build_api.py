@@ -30,12 +30,14 @@ def entry(name, item, level):
         item = getattr(item.function, "func", item.function)
     has_call = inspect.isfunction(item) or inspect.ismethod(item) or item in (hs.Model, hs.GaussianModel, hs.Family)
     text = inspect.getdoc(item)
-    if not text or text.startswith("Internal"):
+    if not text:
         return
     summary, *details = text.split("\n\n")
     yield f"{'#' * level} `{name}{signature(item) if has_call else ''}`"
     yield summary
-    yield from (f"```\n{part}\n```" if "\n    " in part else part for part in details)
+    yield from (
+        f"```\n{part}\n```" if "\n    " in part or ">>>" in part or "\n---" in part else part for part in details
+    )
     if inspect.isclass(item) and not issubclass(item, Exception) and item is not hs.bayes.BayesBound:
         for member in (member for member in dir(item) if not member.startswith("_")):
             if inspect.isroutine(value := getattr(item, member)) or isinstance(value, property):

@@ -32,52 +32,49 @@ def flatten(matrices: Array) -> Array:
 
 def squared_norm(rows: Array) -> Array:
     real = real_view(rows)
-    squares: Array = np.vecdot(real, real)
-    return squares
+    return np.vecdot(real, real)
 
 
 def norm(rows: Array) -> Array:
     return np.sqrt(squared_norm(rows))
 
 
+def anywhere(flags: Array, axis: int | tuple[int, ...]) -> Array:
+    """`flags.any(axis)`, for an array that has further axes."""
+    return cast(Array, flags.any(axis))
+
+
 def normalised(rows: Array) -> Array:
     """Rows of norm 1. Those that are zero stay so."""
-    scaled: Array = rows / (norm(rows)[..., None] + 1e-150)
-    return scaled
+    return rows / (norm(rows)[..., None] + 1e-150)
 
 
 def reciprocal(values: Array) -> Array:
     """1 / values, and 0 where they are 0: a zero marks a slot that this point of a batch does not use."""
-    inverse: Array = 1 / np.where(values, values, np.inf)
-    return inverse
+    return 1 / np.where(values, values, np.inf)
 
 
 def trace_norm(hermitian: Array) -> Array:
-    total: Array = np.abs(np.linalg.eigvalsh(hermitian)).sum(-1)
-    return total
+    return np.abs(np.linalg.eigvalsh(hermitian)).sum(-1)
 
 
 def from_spectrum(values: Array, vectors: Array) -> Array:
     """The matrix with these eigenvalues and orthonormal eigenvectors."""
-    matrix: Array = (vectors * values[..., None, :]) @ adjoint(vectors)
-    return matrix
+    return (vectors * values[..., None, :]) @ adjoint(vectors)
 
 
 def transformed(stack: Array, matrix: Array) -> Array:
     """matrix A matrix^H for each A of a `stack` (..., count, n, n)."""
-    products: Array = matrix[..., None, :, :] @ stack @ adjoint(matrix)[..., None, :, :]
-    return products
+    return matrix[..., None, :, :] @ stack @ adjoint(matrix)[..., None, :, :]
 
 
 def expectations(matrix: Array, vectors: Array) -> Array:
     """v^H matrix v for each column v."""
-    diagonal: Array = np.vecdot(vectors.mT, (matrix @ vectors).mT)
-    return diagonal
+    return np.vecdot(vectors.mT, (matrix @ vectors).mT)
 
 
 def projectors(bras: Array) -> Array:
-    effects: Array = bras.conj()[..., None] * bras[..., None, :]
-    return effects
+    return bras.conj()[..., None] * bras[..., None, :]
 
 
 def hermitian_part(matrices: Array) -> Array:

@@ -155,7 +155,7 @@ def _model(source: str, settings: tuple[str, ...], file_options: dict[str, Any])
         return read_model(Path(source), **file_options)
     if file_options:
         raise ModelError(f"--{next(iter(file_options))} is for files, but {source} is a built-in example.")
-    point = _EXAMPLES[source].point(**_settings(settings))
+    point = source_of(_EXAMPLES[source]).arguments.point(**_settings(settings))
     try:
         model: AnyModel = _EXAMPLES[source].at(**point)
     except ArithmeticError as error:

@@ -86,6 +86,12 @@ def random_case(seed, largest=10, most=12, decades=(0.5, 2, 6, 12)):
     return Case(rho, drho, root.T @ root, list(range(wanted)))
 
 
+def rounding_width(rho):
+    """How far rounding the entries of a matrix can move a bound that rests on its faintest level."""
+    levels = np.linalg.eigvalsh(rho)
+    return 1e-13 / levels[levels > 1e-14].min()
+
+
 def tame_case(seed):
     """Small and well conditioned enough for a textbook SDP."""
     return random_case(seed, largest=4, most=4, decades=(0.5, 1.5))

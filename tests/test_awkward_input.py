@@ -45,9 +45,13 @@ def test_units_basis_order_and_redundant_nuisance_do_not_matter(bound):
 def test_single_precision_and_solver_noise_are_accepted(bound, spectrum):
     rng = np.random.default_rng(1)
     rho, drho = states.with_spectrum(rng, spectrum, 3)
-    exact = approx(value(bound, rho, drho), rel=1e-4, abs=1e-12)
-    assert value(bound, rho.astype("c8"), drho.astype("c8")) == exact
-    assert value(bound, *(part + 1e-8 * states.gaussian(rng, *part.shape) for part in (rho, drho))) == exact
+    exact, scale = bound(hs.Model(rho, drho), interest=[0, 1]), value(hs.most_informative_bound, rho, drho)
+    single = rho.astype("c8"), drho.astype("c8")
+    for data in single, [part + 1e-8 * states.gaussian(rng, *part.shape) for part in (rho, drho)]:
+        result = bound(hs.Model(*data), interest=[0, 1])
+        assert result.lower <= exact.upper
+        assert exact.lower <= result.upper
+        assert result.lower == approx(exact.lower, rel=1e-3, abs=1e-3 * scale)
 
 
 @every_bound
@@ -125,7 +129,7 @@ rng, sparse = np.random.default_rng(0), scipy.sparse.eye_array(2**16, format="cs
 qubit, ket = hs.examples.bloch_qubit.at(), hs.Model.from_ket(*states.ket(rng, 2**16, 2))
 mixed, noisy = hs.Model(*states.wishart(rng, 300, 3)), hs.examples.dephased_qubit()
 for call in [
-    lambda: hs.Model(sparse / 2**16, [0 * sparse]),
+    lambda: hs.Model(sparse / 2**16, [scipy.sparse.eye_array(2**16, k=1)]),
     lambda: hs.Model(np.broadcast_to(qubit.rho, (10**8, 2, 2)), qubit.drho[None]),
     lambda: hs.holevo_bound(hs.Model(*states.wishart(rng, 20, 300))),
     lambda: hs.holevo_bound(ket).observables,

@@ -27,11 +27,21 @@ GRID = {"t": np.linspace(0.5, 2, 20), "gamma": [0.1, 0.2, 0.3]}
 EXACT = np.exp(2 * np.outer(*GRID.values()))
 
 
-def counted(calls, stop_at=None):
+class Calls(list):
+    """A log of calls that raises `error` at the one numbered `stop_at`."""
+
+    def __init__(self, stop_at=None, error=KeyboardInterrupt):
+        self.stop_at, self.error = stop_at, error
+
+    def append(self, value):
+        super().append(value)
+        if len(self) == self.stop_at:
+            raise self.error
+
+
+def counted(calls):
     def clock(t, gamma):
         calls.append(t)
-        if len(calls) == stop_at:
-            raise KeyboardInterrupt
         return CLOCK(t, gamma)
 
     return hs.Family(clock, derivative=CLOCK.derivative)
@@ -112,24 +122,29 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
 
 def test_an_interrupted_sweep_goes_on(tmp_path):
     with pytest.raises(KeyboardInterrupt):
-        hs.sweep(counted([], stop_at=42), GRID, interest="t", checkpoint=tmp_path / "run")
+        hs.sweep(counted(Calls(stop_at=42)), GRID, interest="t", checkpoint=tmp_path / "run")
     results = hs.sweep(counted(calls := []), GRID, interest="t", checkpoint=tmp_path / "run")
     assert results.holevo.values == approx(EXACT)
     assert len(calls) <= 20 + 3
 
 
-def test_a_killed_sweep_goes_on(tmp_path):
-    script = f"""
-import os, signal, numpy as np, holevo_sdp as hs
+def test_a_killed_sweep_goes_on_after_its_script_was_tidied(tmp_path):
+    script = """
+import os, signal, sys, numpy as np, holevo_sdp as hs
 def clock(t, gamma):
-    return hs.examples.qubit_clock(t, gamma) if t < 1.5 else os.kill(os.getpid(), signal.SIGKILL)
-grid = {{"t": np.linspace(0.5, 2, 20), "gamma": [0.1, 0.2, 0.3]}}
-hs.sweep(hs.Family(clock), grid, checkpoint={str(tmp_path / "run")!r})
+    sys.stdout.write(".")
+    if t > 1.5 and os.environ.get("KILL"):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return hs.examples.qubit_clock(t, gamma)
+grid = {"t": np.linspace(0.5, 2, 20), "gamma": [0.1, 0.2, 0.3]}
+results = hs.sweep(hs.Family(clock, derivative=hs.examples.qubit_clock.derivative), grid, interest="t", checkpoint="run")
+assert np.allclose(results.holevo, np.exp(2 * np.outer(*grid.values())))
 """
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    results = hs.sweep(counted(calls := []), GRID, checkpoint=tmp_path / "run")
-    xr.testing.assert_allclose(results, hs.sweep(CLOCK, GRID))
-    assert len(calls) <= 22 + 3
+    killed = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"KILL": "yes"})
+    assert killed.returncode == -signal.SIGKILL
+    tidied = script.replace("def clock(t, gamma):", '\n\ndef clock(t, gamma):\n    """A clock."""\n    # It ticks.\n')
+    resumed = subprocess.run([sys.executable, "-c", tidied], cwd=tmp_path, check=True, capture_output=True)
+    assert len(resumed.stdout) <= 22 + 3
 
 
 @pytest.mark.parametrize(
@@ -138,7 +153,7 @@ hs.sweep(hs.Family(clock), grid, checkpoint={str(tmp_path / "run")!r})
         ({"grid": GRID | {"gamma": [0.1, 0.2, 0.4]}}, "other grid values"),
         ({"bounds": ["holevo", "sld"]}, "other bounds"),
         ({"weight": [1, 2]}, "other weights"),
-        ({"family": hs.Family(lambda t, gamma: CLOCK(t, 1.001 * gamma))}, "the family now gives"),
+        ({"tol": 1e-3}, "other bounds"),
     ],
 )
 def test_a_checkpoint_is_refused_for_a_different_sweep(tmp_path, change, message):
@@ -164,10 +179,13 @@ def test_format_version_one_opens_and_a_later_one_is_refused(tmp_path):
     )
     assert results.holevo.values[:, 1] == approx(np.exp(np.arange(1, 7) / 2))
     assert "eigenvalue" in results.error[0, 0].item()
-    assert len(calls) <= 3
+    assert len(calls) == 6 + 3  # the points that had failed, and the spot checks
+    again = hs.sweep(counted(calls := []), {"t": list(range(1, 7)), "gamma": [-1, 0.25]}, interest="t", checkpoint=path)
+    xr.testing.assert_equal(again, results)
+    assert len(calls) == 6 + 3
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(hs.ModelError, match="format version 2"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(hs.ModelError, match="format version 3"):
         hs.sweep(CLOCK, GRID, checkpoint=path)
 
 
@@ -179,8 +197,7 @@ def test_kets_and_other_objects_can_be_swept_and_a_changed_one_is_noticed(tmp_pa
     grid = {"t": np.arange(40), "ket": [kets[0].copy] * 4}
     hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run")
     grid["ket"][1] = kets[1].copy
-    with pytest.raises(hs.ModelError, match="different sweep"):
-        hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run")
+    assert hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run").sld[:, 1].values == approx(1 / 0.5376**2)
 
 
 def test_a_chunk_that_the_executor_loses_is_sent_again():
@@ -209,18 +226,13 @@ def test_a_process_pool_that_breaks_keeps_the_finished_points():
     assert "BrokenProcessPool" in results.error[-1, -1].item()
 
 
-def test_a_passing_failure_is_tried_again_and_nothing_else(tmp_path):
-    def crowded(t, gamma):
-        if 1 < t < 1.1:
-            raise MemoryError
-        return CLOCK(t, gamma)
-
-    grid = GRID | {"gamma": [-1, 0.1, 0.2, 0.3]}
-    first = hs.sweep(hs.Family(crowded, derivative=CLOCK.derivative), grid, interest="t", checkpoint=tmp_path / "run")
-    assert first.holevo[7].isnull().all()
-    results = hs.sweep(counted(calls := []), grid, interest="t", checkpoint=tmp_path / "run")
-    assert results.holevo.values[:, 1:] == approx(EXACT)
-    assert len(calls) == 4 + 3
+@pytest.mark.parametrize("error", [MemoryError, hs.ModelError("Not today.")])
+def test_a_point_that_failed_is_tried_again_and_nothing_else(tmp_path, error):
+    first = hs.sweep(counted(Calls(22, error)), GRID, interest="t", checkpoint=tmp_path / "run")
+    assert first.holevo.isnull().sum() == 1
+    results = hs.sweep(counted(calls := []), GRID, interest="t", checkpoint=tmp_path / "run")
+    assert results.holevo.values == approx(EXACT)
+    assert len(calls) == 1 + 3
 
 
 @pytest.mark.parametrize(
@@ -244,19 +256,103 @@ def test_a_checkpoint_knows_its_settings_by_their_values(tmp_path, values, other
         hs.sweep(family, {"t": 1, "setting": [*values[:-1], other]}, checkpoint=tmp_path / "run")
 
 
-def test_a_changed_function_is_noticed_although_all_agree_without_noise(tmp_path):
-    family = hs.Family(lambda t, law, gamma: CLOCK(t, law(gamma)), ["t"])
-    laws = [lambda gamma, power=power: gamma**power for power in range(1, 7)]
-    grid = {"t": 1, "law": laws[:5], "gamma": np.linspace(0, 0.9, 20)}
-    hs.sweep(family, grid, "sld", checkpoint=tmp_path / "run")
-    for index in range(5):
-        with pytest.raises(hs.ModelError, match="now gives"):
-            hs.sweep(
-                family,
-                grid | {"law": [*laws[:index], laws[5], *laws[index + 1 : 5]]},
-                "sld",
-                checkpoint=tmp_path / "run",
-            )
+SCRIPT = """
+import functools
+import numpy as np
+import holevo_sdp as hs
+
+POWERS = {"white": 1, "pink": 2, "brown": 3}
+
+
+class Bath:
+    floor = 0.0
+
+    def __init__(self, scale):
+        self.scale = scale
+
+    def rate(self, noise, t):
+        return self.floor + self.scale * t ** POWERS[noise]
+
+
+@functools.cache
+def damping(noise):
+    return np.array([1.0, 0.5])[int(noise == "pink")]
+
+
+def build(bath):
+    def state(t, noise, extra=0.0):
+        log.append(t)
+        return hs.examples.qubit_clock(t, damping(noise) * bath.rate(noise, 0.5) + extra * (noise == "brown"))
+
+    return hs.Family(state, ["t"])
+
+
+family = build(Bath(0.2))
+"""
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ('"pink": 2', '"pink": 4'),
+        ("0.5])", "0.6])"),
+        ("floor = 0.0", "floor = 0.1"),
+        ("Bath(0.2)", "Bath(0.3)"),
+        ("extra=0.0", "extra=0.1"),
+        ('== "brown"', '== "white"'),
+    ],
+)
+def test_an_edited_function_never_gets_stale_results_and_the_old_ones_are_kept(tmp_path, edit):
+    def run(script, **checkpoint):
+        exec(script, namespace := {"__name__": "__main__", "log": []})
+        grid = {"t": np.linspace(0.5, 2, 20), "noise": ["white", "pink", "brown"]}
+        return hs.sweep(namespace["family"], grid, "sld", **checkpoint), len(namespace["log"])
+
+    script, path = SCRIPT.replace("extra=0.0", "extra=0.05") if "brown" in edit[0] else SCRIPT, tmp_path / "run"
+    original, calls = run(script, checkpoint=path)
+    edited, _ = run(script.replace(*edit), checkpoint=path)
+    assert not edited.equals(original)
+    xr.testing.assert_identical(edited, run(script.replace(*edit))[0])
+    restored, few_calls = run(script, checkpoint=path)
+    xr.testing.assert_identical(restored, original)
+    assert few_calls < calls / 10
+
+
+def test_a_function_that_reads_a_changed_file_is_noticed(tmp_path):
+    family = hs.Family(lambda t: CLOCK(t, float((tmp_path / "rate").read_text())))
+    (tmp_path / "rate").write_text("0.1")
+    hs.sweep(family, {"t": [1, 2]}, checkpoint=tmp_path / "run")
+    (tmp_path / "rate").write_text("0.2")
+    with pytest.raises(hs.ModelError, match="now gives"):
+        hs.sweep(family, {"t": [1, 2]}, checkpoint=tmp_path / "run")
+
+
+def test_any_function_that_returns_a_model_with_any_kind_of_bound():
+    def sensor(qubits, time):
+        z = np.diag([0.5, -0.5])
+        return hs.Channel.from_lindblad(np.pi / 2 / time * z, {"frequency": z}, time, [z], rates=[0.6])(plus).copies(
+            qubits
+        )
+
+    plus, grid = np.array([1, 1]) / 2**0.5, {"qubits": [1, 2], "time": [0.5, 1]}
+    bounds = {"best": "holevo", "readout": [plus, plus * [1, -1]], "twice": lambda model: hs.sld_bound(model, 2)}
+    results = hs.sweep(sensor, grid, bounds, interest="frequency", tol=1e-6)
+    expected = np.exp(0.6 * results.time) / results.time**2 / results.qubits
+    assert (results.best / expected).values == approx(1)
+    assert (results.twice_upper / expected).values == approx(2)
+    assert (results.readout / expected).sel(qubits=1).values == approx(1)
+    assert "[readout] ModelError: povm has shape" in results.error.sel(qubits=2, time=1).item()
+    assert results.interest == "frequency"
+    for arguments in [{"interest": "time"}, {"bounds": {"a": 3}}, {"bounds": {"note": "sld"}}, {"tol": 2}]:
+        with pytest.raises(hs.ModelError):
+            hs.sweep(sensor, grid, **arguments)
+    with pytest.raises(hs.ModelError, match=r"Family\(f\)"):
+        hs.sweep(CLOCK.function, GRID)
+
+
+def test_a_function_as_a_bound_sees_one_point_of_a_family_at_a_time():
+    results = hs.sweep(CLOCK, GRID, {"mine": lambda model: hs.sld_bound(model, float(len(model.rho)), interest="t")})
+    assert results.mine.values == approx(2 * EXACT)
 
 
 def test_complex_and_fractional_values_can_be_saved(tmp_path):

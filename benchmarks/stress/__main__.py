@@ -41,9 +41,8 @@ def main(kind, count, first):
         if found:
             print(f"seed {seed}: {'; '.join(found)}")
     print(f"{count} models, {sum(map(bool, faults))} faulty.")
-    print(
-        f"Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}; {np.mean(np.less(gaps, 1e-8)):.0%} under 1e-8."
-    )
+    closed = np.mean(np.less(gaps, 1e-8))
+    print(f"Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}; {closed:.0%} under 1e-8.")
     raise SystemExit(any(faults))
 
 

@@ -30,5 +30,4 @@ def patterns(copies: int, outcomes: int) -> Array:
 def pattern_chances(counts: Array, logs: Array) -> Array:
     """(patterns, N), from their `counts` (patterns, M) and the outcomes' log chances (M, N) at N points."""
     orders = scipy.special.gammaln(counts[0].sum() + 1) - scipy.special.gammaln(counts + 1).sum(1, keepdims=True)
-    chances: Array = np.exp(np.maximum(counts @ logs + orders, -300))
-    return chances
+    return np.exp(np.maximum(counts @ logs + orders, -300))

@@ -106,8 +106,7 @@ def van_trees_bound(source: Any, prior: Any, *, copies: Any = 1, target: Target 
 
 def _steps(mesh: Mesh, values: Array) -> Array:
     """The squared slope that a step would have, if it were spread over its cell. The polynomials can miss one."""
-    squares: Array = (mesh.roughness(values) / mesh.halves[:, 0]) ** 2
-    return squares
+    return (mesh.roughness(values) / mesh.halves[:, 0]) ** 2
 
 
 def _integrate(setting: Setting, source: Any, integrands: Callable[[Mesh, Values], tuple[Array, Array]]) -> _Integrals:

@@ -53,17 +53,14 @@ class Mesh:
 
     def integrals(self, values: Array) -> Array:
         """Over each cell."""
-        integrals: Array = values @ WEIGHTS * self.halves[:, 0]
-        return integrals
+        return values @ WEIGHTS * self.halves[:, 0]
 
     def running(self, values: Array) -> Array:
         """The integrals from each cell's left edge to its nodes."""
-        running: Array = values @ _RUNNING * self.halves
-        return running
+        return values @ _RUNNING * self.halves
 
     def slopes(self, values: Array) -> Array:
-        slopes: Array = (values - values[..., :1]) @ _SLOPES / self.halves
-        return slopes
+        return (values - values[..., :1]) @ _SLOPES / self.halves
 
     def roughness(self, values: Array) -> Array:
         """How far each cell's polynomial may be off. A step between its outermost node and its edge counts too."""
@@ -131,12 +128,10 @@ class Interpolant:
 
 def nodes(edges: Array, origin: float = 0) -> Array:
     """(..., cells, ORDER), counted from `origin`, which keeps them exact on a range far from zero."""
-    points: Array = edges[..., :-1, None] - origin + np.diff(edges)[..., None] / 2 * (NODES + 1)
-    return points
+    return edges[..., :-1, None] - origin + np.diff(edges)[..., None] / 2 * (NODES + 1)
 
 
 def series_tail(values: Array) -> Array:
     """The last two Legendre coefficients in each cell, beyond rounding."""
     sizes = np.abs(values @ _SERIES[:, -2:]).sum(-1)
-    tail: Array = np.maximum(sizes - 1e-13 * np.abs(values).max(-1), 0)
-    return tail
+    return np.maximum(sizes - 1e-13 * np.abs(values).max(-1), 0)

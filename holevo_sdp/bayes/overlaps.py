@@ -76,14 +76,12 @@ def _of_kets(multiples: Array, copies: int) -> Array:
     # 1 - fidelity, from the part of one ket that is orthogonal to the other, is exact also for close states.
     apart = squared_norm(second - np.vecdot(first, second)[:, None] * first)
     logs = copies * np.log1p(-np.minimum(apart, 1 - 1e-16))
-    overlap: Array = np.exp(logs) / (1 + np.sqrt(-np.expm1(logs)))
-    return overlap
+    return np.exp(logs) / (1 + np.sqrt(-np.expm1(logs)))
 
 
 def _of_distributions(chances: Array, copies: int) -> Array:
     counts, logs = patterns(copies, chances.shape[-1]), np.log(np.maximum(chances, 1e-300))
-    overlap: Array = np.minimum(pattern_chances(counts, logs[0].T), pattern_chances(counts, logs[1].T)).sum(0)
-    return overlap
+    return np.minimum(pattern_chances(counts, logs[0].T), pattern_chances(counts, logs[1].T)).sum(0)
 
 
 def _of_matrices(rho: Array, copies: int) -> Array:
@@ -92,5 +90,4 @@ def _of_matrices(rho: Array, copies: int) -> Array:
         blocks = (np.split(a @ adjoint(a), 2) for a in spin_factors(rho.reshape(-1, 2, 2), copies))
     else:
         blocks = [tensor_power(rho, copies)]
-    overlap: Array = 1 - np.sum([trace_norm(first - second) for first, second in blocks], axis=0) / 2
-    return overlap
+    return 1 - np.sum([trace_norm(first - second) for first, second in blocks], axis=0) / 2

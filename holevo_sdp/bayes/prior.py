@@ -89,5 +89,4 @@ class Prior:
 
     def beyond(self, integrals: Array) -> Array:
         """An estimate of what the cut tails would add to the cells' `integrals`: as much as their last cells hold."""
-        estimate: Array = np.abs(integrals[..., [0, -1]]) @ self.is_cut
-        return estimate
+        return np.abs(integrals[..., [0, -1]]) @ self.is_cut

@@ -22,8 +22,7 @@ def state_errors(path: Path, setting: Setting, values: Array, variance: float) -
     Each copy is not what it seems with a chance of about that error, and at worst the estimate is then a guess. The
     errors of kets only turn them, and so add up more slowly.
     """
-    errors: Array = path.error * ((np.sqrt(setting.copies) if path.is_pure else setting.copies) * values + variance)
-    return errors
+    return path.error * ((np.sqrt(setting.copies) if path.is_pure else setting.copies) * values + variance)
 
 
 def converged(

@@ -84,8 +84,7 @@ def _unasked(name: str, question: Question, solver: SolverName) -> Bound:
     except TooLargeError as error:
         reason = str(error)
     except ConvergenceError as error:
-        wide: Bound = error.bound
-        return wide
+        return error.bound
     return Bound(name, np.nan, np.nan, "", f"Left out: {reason}")
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, squared_norm, trace_norm
+from holevo_sdp.arrays import Array, adjoint, anywhere, flatten, norm, squared_norm, trace_norm
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.report import Ends
@@ -46,7 +46,7 @@ def rld(question: Question) -> Bound:
     form = spectral_form(rld_metric(state_of(question.model)))
     root = question.target.matrix @ form.transform.mT
     value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
-    is_lost = question.undetermined.any(1) | question.target.undetermined(form.directions).any(1)
+    is_lost = anywhere(question.undetermined | question.target.undetermined(form.directions), 1)
     lower, upper = cost_range(form, question.target, root, is_lost).around_joint(value, value)
     lower = np.minimum(lower, _with_every_pole(form, question.target))
     lower = np.where(maybe_zero(form.metric, question.target).any(1), 0, lower)

@@ -6,7 +6,17 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import Array, adjoint, flatten, real_view, reciprocal, shaped, squared_norm, triangular_factor
+from holevo_sdp.arrays import (
+    Array,
+    adjoint,
+    anywhere,
+    flatten,
+    real_view,
+    reciprocal,
+    shaped,
+    squared_norm,
+    triangular_factor,
+)
 from holevo_sdp.bounds.bound import WIDEST_GAP, Bound
 from holevo_sdp.bounds.notes import QUIET_GAP, model_notes, wide_note
 from holevo_sdp.bounds.report import Ends, report
@@ -64,7 +74,7 @@ class Question(NamedTuple):
     def _in_form(cls, model: AnyModel, target: Target, form: SpectralForm) -> Self:
         matrix = target.root @ target.whitened(form)
         undetermined = target.undetermined(form.directions)
-        is_infinite = is_lost = undetermined.any(1)
+        is_infinite = is_lost = anywhere(undetermined, 1)
         if is_lost.any():
             absent = form.directions.hidden * form.directions.is_absent[..., None]
             is_infinite = target.undetermined(form.directions._replace(hidden=absent)).any(1) & is_lost
@@ -90,8 +100,7 @@ class Question(NamedTuple):
     @property
     def one_at_a_time_cost(self) -> Array:
         """(B,): what it costs to measure one SLD observable on each copy, the squared trace norm of G."""
-        cost: Array = np.linalg.svdvals(self.matrix).sum(1) ** 2
-        return cost
+        return np.linalg.svdvals(self.matrix).sum(1) ** 2
 
     @property
     def posed(self) -> Array:
@@ -162,13 +171,11 @@ class Question(NamedTuple):
 
     def responses(self, operators: Array) -> Array:
         """tr(D_j X_k), (B, K, p)."""
-        responses: Array = (flatten(operators) @ adjoint(flatten(self.state.matrices()[1]))).real
-        return responses
+        return (flatten(operators) @ adjoint(flatten(self.state.matrices()[1]))).real
 
     def unweighting(self) -> Array:
         """(B, K, .): from the rows of G to the wanted quantities, as far as those carry weight."""
         rotation, sizes, directions = np.linalg.svd(self.matrix, full_matrices=False)
         inverse = reciprocal(sizes * (sizes > NEGLIGIBLE * sizes[:, :1]))[:, None]
         # A pseudo-inverse that is multiplied out first would lose as many digits as the quantities' units differ.
-        unweighting: Array = self.target.whitened(self.form) @ directions.mT * inverse @ rotation.mT
-        return unweighting
+        return self.target.whitened(self.form) @ directions.mT * inverse @ rotation.mT

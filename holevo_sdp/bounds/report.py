@@ -58,8 +58,8 @@ def report(
     if not gaps.max() <= widest:
         worst = int(gaps.argmax())
         raise ConvergenceError(
-            f"The {name} bound{place(worst, batch)} lies in [{columns[0][worst]:.10g}, {widened.upper[worst]:.10g}], and "
-            f"{methods[worst]} could not narrow that. This error's `bound` is still valid.",
+            f"The {name} bound{place(worst, batch)} lies in [{columns[0][worst]:.10g}, {widened.upper[worst]:.10g}], "
+            f"and {methods[worst]} could not narrow that. This error's `bound` is still valid.",
             bound,
         )
     return bound

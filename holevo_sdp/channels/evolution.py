@@ -91,8 +91,7 @@ def _first_columns(hessenberg: Array, durations: Array) -> Array:
     for done in range(halvings.max()):
         parts = exponentials[halvings > done]
         exponentials[halvings > done] = parts @ parts
-    columns: Array = exponentials[:, :-1, 0]
-    return columns
+    return exponentials[:, :-1, 0]
 
 
 def _reach(hessenberg: Array, duration: float) -> float:

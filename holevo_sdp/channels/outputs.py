@@ -15,7 +15,6 @@ from holevo_sdp.models.model import Model, as_one_copy, dense_matrices, factor_m
 from holevo_sdp.models.partition import dense_blocks, one_block
 from holevo_sdp.models.precision import SAFETY, Errors
 
-
 # A derivative of which less than this survives may have decayed into its error. It is then faint, but not absent.
 _DECAYED = 1e-2
 
@@ -80,7 +79,8 @@ def chained(process: Process, names: tuple[str, ...], batch: tuple[int, ...], mo
         outputs.append(_chain_rule(process.at(times[order[-1]]), point, places, len(joint)))
     back = np.argsort(np.concatenate(order))
     *arrays, kinds = zip(*outputs, strict=True)
-    return output_model(ChannelOutput(*(np.concatenate(parts)[back] for parts in arrays), kinds[0]), joint, shape)  # type: ignore[call-arg]
+    jets, errors, sizes, surviving = (np.concatenate(parts)[back] for parts in arrays)
+    return output_model(ChannelOutput(jets, errors, sizes, surviving, kinds[0]), joint, shape)
 
 
 def _points(model: Model) -> list[_Point]:
@@ -116,7 +116,7 @@ def _chain_rule(process: Process, point: _Point, places: list[int], count: int) 
 
 
 def _applied(process: Process, point: _Point) -> tuple[ChannelOutput, Array, bool]:
-    """The output for the input state, the images (q, T, n, .) of the input's derivatives, and whether all are factors."""
+    """The output for the input state, the images (q, T, n, .) of the input's derivatives, and if all are factors."""
     plain, jet = process.without_derivatives(), point.jet
     if isinstance(process, Lindblad) and isinstance(plain, Lindblad):
         jet = _squared(jet[None], jet[None, :1])[0] if point.is_factor else jet

@@ -141,8 +141,7 @@ class Lindblad(NamedTuple):
             rates += adjoint(rates)
             return rates
 
-        pulled: Array = evolve(generator, hermitian_part(jet) * np.reshape(units, (-1, 1, 1)), self.times)[0][0, 0]
-        return pulled
+        return evolve(generator, hermitian_part(jet) * np.reshape(units, (-1, 1, 1)), self.times)[0][0, 0]
 
     def mapped(self, change: Callable[[Operator], Operator]) -> "Lindblad":
         jumps = [list(map(change, row)) for row in self.jumps]

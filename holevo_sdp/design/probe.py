@@ -129,8 +129,7 @@ def tabulated(channel: Channel) -> Channel:
 def _pulled_back(process: Process, ket: Array, output: ChannelOutput, cotangents: Array, basis: Array) -> Array:
     """The gradient in the input `ket` of tr(rho C_0) + sum_j tr(D_j C_j), with the `cotangents` C in a `basis`."""
     if isinstance(process, Lindblad):
-        gradient: Array = 2 * process.backwards(transformed(cotangents, basis)) @ ket
-        return gradient
+        return 2 * process.backwards(transformed(cotangents, basis)) @ ket
     assert isinstance(process, Kraus)
     jet = adjoint(basis) @ output.jets[0]
     pulls = cotangents @ jet[0]

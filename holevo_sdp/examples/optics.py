@@ -40,8 +40,7 @@ def lossy_state(phase: float = 0.0, transmission: float = 0.7, photons: int = 4)
     """A Holland-Burnett state after a phase and loss in one arm."""
     require_dimension("The state", (photons + 1) * (photons + 2) // 2, "Use phase_loss_channel, or fewer photons.")
     branches = loss_operators(phase, transmission, photons)[0] @ holland_burnett(photons)
-    rho: Array = branches.T @ branches.conj()
-    return rho
+    return branches.T @ branches.conj()
 
 
 def phase_loss_channel(photons: int, transmission: float = 0.7) -> Channel:
@@ -57,16 +56,14 @@ def dephased_state(phase: float = 0.0, spread: float = 0.5, photons: int = 1) ->
     """Photons split evenly between two arms, whose phase difference is Gaussian with this mean and spread."""
     counts = np.arange(photons + 1)
     amplitudes, gaps = np.sqrt(scipy.special.binom(photons, counts) / 2.0**photons), counts[:, None] - counts
-    rho: Array = np.outer(amplitudes, amplitudes) * np.exp(1j * phase * gaps - (spread * gaps) ** 2 / 2)
-    return rho
+    return np.outer(amplitudes, amplitudes) * np.exp(1j * phase * gaps - (spread * gaps) ** 2 / 2)
 
 
 def multi_phase_state(photons: int = 2, **phases: float) -> Array:
     """All photons in a reference mode or in one of d others, with the weights that minimise the SLD bound."""
     count = len(phases)
     amplitudes = [count**0.25] + [np.exp(1j * photons * phases[f"phi{k}"]) for k in range(1, count + 1)]
-    ket: Array = np.array(amplitudes) / np.sqrt(count + count**0.5)
-    return ket
+    return np.array(amplitudes) / np.sqrt(count + count**0.5)
 
 
 def multi_phase_family(count: int) -> Family:
@@ -78,8 +75,7 @@ def two_source_state(centroid: float = 0.0, separation: float = 0.5, share: floa
     """One photon from either of two incoherent points, in the Hermite-Gauss modes of a Gaussian spot of width 1."""
     orders, shifts = np.arange(modes), np.array([[centroid - separation / 2], [centroid + separation / 2]]) / 2
     spots = np.exp(-(shifts**2) / 2) * shifts**orders / np.sqrt(scipy.special.factorial(orders))
-    rho: Array = spots.T * [share, 1 - share] @ spots
-    return rho
+    return spots.T * [share, 1 - share] @ spots
 
 
 phase_and_loss = Family(lossy_state, ["phase", "transmission"])

@@ -16,8 +16,7 @@ PAULI = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
 def bloch_state(x: float = 0.3, y: float = 0.4, z: float = 0.5) -> Array:
     """The qubit with this Bloch vector."""
-    rho: Array = np.array([[1 + z, x - 1j * y], [x + 1j * y, 1 - z]]) / 2
-    return rho
+    return np.array([[1 + z, x - 1j * y], [x + 1j * y, 1 - z]]) / 2
 
 
 def clock_state(t: float = 1.0, gamma: float = 0.3) -> Array:
@@ -45,8 +44,7 @@ def magnetometer_state(
     poles = np.array([[1, 1], [1, -1], [1, 1j], [1, -1j], [2**0.5, 0], [0, 2**0.5]])
     ket = np.sum([reduce(np.kron, [turn @ pole] * qubits) for pole in poles], axis=0)
     damping = reduce(np.kron, [1 - (1 - np.sqrt(1 - dephasing)) * PAULI[0]] * qubits)
-    rho: Array = np.outer(ket, ket.conj()) * damping / np.vdot(ket, ket)
-    return rho
+    return np.outer(ket, ket.conj()) * damping / np.vdot(ket, ket)
 
 
 def qudit_state(directions: dict[str, Array], /, **coordinates: float) -> Array:

@@ -25,8 +25,7 @@ class Study(NamedTuple):
 
 def noon_state(x: float = 0.1, spins: int = 10) -> Array:
     """All spins up plus all spins down, after each has turned by x."""
-    ket: Array = np.array([1, np.exp(1j * spins * x)]) / np.sqrt(2)
-    return ket
+    return np.array([1, np.exp(1j * spins * x)]) / np.sqrt(2)
 
 
 def dephased_phase(x: float = 1.0, eta: float = 0.8) -> Array:
@@ -38,8 +37,7 @@ def dephased_phase(x: float = 1.0, eta: float = 0.8) -> Array:
 def field_state(x: float = 0.5, strength: float = np.pi / 2) -> Array:
     """|+>, turned by a field at the angle x in the x-z plane."""
     turned = np.array([np.cos(x) + np.sin(x), np.cos(x) - np.sin(x)])
-    ket: Array = (np.cos(strength / 2) - 1j * np.sin(strength / 2) * turned) / np.sqrt(2)
-    return ket
+    return (np.cos(strength / 2) - 1j * np.sin(strength / 2) * turned) / np.sqrt(2)
 
 
 @cache

@@ -109,15 +109,13 @@ def _wanted_scores(model: AnyModel, form: SpectralForm, interest: Interest) -> A
             "is infinite. Fix a nuisance parameter, or want another."
         )
     _, sizes, basis = np.linalg.svd(normalised(target.whitened(form)), full_matrices=False)
-    scores: Array = basis * (sizes > 1e-12)[..., None] @ form.scores
-    return scores
+    return basis * (sizes > 1e-12)[..., None] @ form.scores
 
 
 def _noise(form: SpectralForm) -> Array:
     precision = form.metric.precision
     errors = norm(form.metric.scores) * precision.derivatives * reciprocal(precision.sizes)
-    noise: Array = np.clip(SAFETY * np.vecdot(np.abs(form.transform), errors[:, None]).max(1), *_TOLERANCES)
-    return noise
+    return np.clip(SAFETY * np.vecdot(np.abs(form.transform), errors[:, None]).max(1), *_TOLERANCES)
 
 
 def _commutators(model: Model, wanted: Array) -> Array:

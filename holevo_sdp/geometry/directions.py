@@ -70,8 +70,7 @@ def pole_leaks(metric: Metric, singular: Array) -> Array | float:
     if not singular.size:
         return 0
     pole_errors = metric.kernel.errors + SCORE_ROUNDING * metric.precision.sizes
-    leaks: Array = pole_errors[..., None] * np.abs(singular @ metric.scores).sum(1, keepdims=True)
-    return leaks
+    return pole_errors[..., None] * np.abs(singular @ metric.scores).sum(1, keepdims=True)
 
 
 def _in_units_of_errors(scores: Array, errors: Array) -> tuple[Array, Array]:

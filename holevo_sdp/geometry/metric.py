@@ -52,14 +52,12 @@ class Metric(NamedTuple):
 
     def entry_errors(self) -> Array:
         """(B, p, m): the whole error of each score."""
-        errors: Array = SCORE_ROUNDING * np.abs(self.scores) + self.per_score(self.errors)
-        return errors
+        return SCORE_ROUNDING * np.abs(self.scores) + self.per_score(self.errors)
 
     def error_norms(self, sizes: Array) -> Array:
         """(B, p): the norms of those errors, or a little more, for scores whose norms are `sizes`."""
         repeats = self.scores.shape[-1] // self.errors.shape[-1]
-        norms: Array = SCORE_ROUNDING * sizes + repeats**0.5 * norm(self.errors)
-        return norms
+        return SCORE_ROUNDING * sizes + repeats**0.5 * norm(self.errors)
 
 
 def sld_metric(state: Geometry) -> Metric:

@@ -67,8 +67,7 @@ def orthogonal_curve(family: Family, start: Any, interest: Interest, values: Any
             state = state_of(source.moved(origin, point[None]))
         except Exception:  # however the function refuses a point, NaN makes the solver try a shorter step
             return np.full(len(names), np.nan)
-        tangent: Array = effective(sld_metric(state), wanted)[1][0, 0]
-        return tangent
+        return effective(sld_metric(state), wanted)[1][0, 0]
 
     curve, distances = np.tile(first, (len(ends), 1)), ends - first[wanted]
     for side in (distances > 0, distances < 0):

@@ -85,8 +85,7 @@ class Irrep(NamedTuple):
                 upper += operators[:, row, column, None, None] * jump
                 jump = steps[row - 1] @ jump - jump @ steps[row - 1]
         diagonals = operators.diagonal(axis1=1, axis2=2).real @ self.occupations.T
-        total: Array = upper + upper.conj().mT + diagonals[..., None] * np.eye(len(self.basis))
-        return total
+        return upper + upper.conj().mT + diagonals[..., None] * np.eye(len(self.basis))
 
     def embeddings(self) -> Array:
         """(multiplicity, n^m, d): the block's isometries into the tensor power."""

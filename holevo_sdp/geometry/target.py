@@ -51,8 +51,7 @@ class Target(NamedTuple):
         # Quantities that are lost one by one may be determined in the combinations that carry weight.
         root = self.root * lost[:, None]
         counts = norm(root @ drift) > np.vecdot(np.abs(root), (noise + 1e3 * EPS * sizes)[:, None])
-        culprits: Array = (root * counts[..., None]).any(1)
-        return culprits
+        return (root * counts[..., None]).any(1)
 
 
 def make_target(

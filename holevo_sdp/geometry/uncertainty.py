@@ -71,8 +71,7 @@ class CostRange(NamedTuple):
 @np.errstate(over="ignore")
 def _growth(size: Array, shift: Array) -> Array:
     """(size + shift)^2 - size^2."""
-    growth: Array = shift * (2 * size + shift)
-    return growth
+    return shift * (2 * size + shift)
 
 
 def cost_range(form: SpectralForm, target: Target, rows: Array, is_lost: Array) -> CostRange:
@@ -109,8 +108,7 @@ def _mode_by_mode(form: SpectralForm, target: Target) -> CostRange:
     dW, dX = np.abs(form.transform) @ dV, y @ dV
     falls, rises = (metric.per_score(part)[:, None] for part in (metric.falls, metric.rises))
     C = squared_norm(g)
-    rounding = SCORE_ROUNDING * norm(np.abs(target.matrix) @ np.abs(form.transform).mT) * (C > 0)
-    rounding += form.rounding / 2 * np.sqrt(C)
+    rounding = _target_errors(form, target) * (C > 0) + form.rounding / 2 * np.sqrt(C)
 
     largest = np.vecdot((X + dX) ** 2, 1 / (1 - falls)) + np.vecdot(y, metric.kernel.tails[:, None]) ** 2
     lower = np.maximum(C * np.sqrt(reciprocal(largest)) - rounding, 0) ** 2
@@ -123,10 +121,19 @@ def _mode_by_mode(form: SpectralForm, target: Target) -> CostRange:
     return CostRange(C, np.nan_to_num(lower), np.where(np.isnan(upper), np.inf, upper), u + turned)
 
 
+def _target_errors(form: SpectralForm, target: Target) -> Array:
+    """(B, K): those of the whitened rows of G. To cancel the error of a pole takes a little of a singular direction."""
+    transform = np.abs(form.transform)
+    errors = SCORE_ROUNDING * norm(np.abs(target.matrix) @ transform.mT)
+    if form.directions.singular.size:
+        pole_errors = norm(np.vecdot(transform, form.metric.kernel.errors[:, None]))
+        errors += pole_errors[:, None] * norm(target.matrix @ form.directions.singular.mT)
+    return errors
+
+
 def _spectral_norm(moduli: Array) -> Array:
     """An upper estimate, from the largest sums over a row and over a column."""
-    estimate: Array = np.sqrt(moduli.sum(1).max(1) * moduli.sum(2).max(1))
-    return estimate
+    return np.sqrt(moduli.sum(1).max(1) * moduli.sum(2).max(1))
 
 
 def _along_hidden(form: SpectralForm, target: Target) -> Array:
@@ -137,8 +144,7 @@ def _along_hidden(form: SpectralForm, target: Target) -> Array:
     largest += np.vecdot(np.abs(y), metric.kernel.tails[:, None]) ** 2
     with np.errstate(over="ignore"):
         costs: Array = np.abs(target.matrix @ y.mT) ** 2 * reciprocal(largest)[:, None]
-    best: Array = np.minimum(costs.max(2), np.finfo(float).max / 2**20)
-    return best
+    return np.minimum(costs.max(2), np.finfo(float).max / 2**20)
 
 
 def _poles_on_levels(metric: Metric) -> Metric:
@@ -171,8 +177,7 @@ def maybe_zero(metric: Metric, target: Target) -> Array:
     is_tiny = (precision.sizes > 0) & (precision.sizes < ROUNDED_ZERO) & (precision.rates == 0)
     if not is_tiny.any():
         return is_tiny
-    found: Array = is_tiny & (norm(metric.scores) < TAIL_RATE * precision.sizes) & ~target.jacobian.any(1)
-    return found
+    return is_tiny & (norm(metric.scores) < TAIL_RATE * precision.sizes) & ~target.jacobian.any(1)
 
 
 def information_range(metric: Metric) -> tuple[Array, Array, Array]:

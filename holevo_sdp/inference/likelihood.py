@@ -124,5 +124,4 @@ def _simplex_search(
         offset, gain, before = result.x, before - result.fun, result.fun
         if gain < _SETTLED:
             break
-    estimate: Array = start + offset @ spread
-    return estimate
+    return start + offset @ spread

@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, hermitian_part
+from holevo_sdp.arrays import EPS, Array, anywhere, hermitian_part
 from holevo_sdp.models.block import Blocks, SharedErrors
 from holevo_sdp.models.checks import HERMITIAN, Input, total_norm
 from holevo_sdp.models.density import DensityBlocks, Spectrum, spectrum_of
@@ -58,7 +58,9 @@ def checked_sum(raw: Sequence[Stack], given: Input) -> DirectSum:
         rates=given.known.rates + np.zeros_like(norms),
     )
     state = DirectSum(blocks, precision, dimension, given.lasting_errors)
-    given.refuse(~state.modes.gains.any(1), precision.state, "lies wholly within its error, {:.1e}", "Lower atol.")
+    given.refuse(
+        ~anywhere(state.modes.gains, 1), precision.state, "lies wholly within its error, {:.1e}", "Lower atol."
+    )
     return state
 
 

@@ -1,6 +1,6 @@
 """Joins the models of single points into one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from holevo_sdp.models.model import (
     require_matrices,
 )
 from holevo_sdp.models.moments import Moments
+from holevo_sdp.models.names import Names
 from holevo_sdp.models.precision import Errors
 
 
@@ -38,9 +39,10 @@ def stacked(models: Sequence[AnyModel], batch: tuple[int, ...]) -> AnyModel:
 
     finite = [require_matrices(model) for model in models]
     states = [state_of(model) for model in finite]
-    jets = [state.factor_jet() for state in states]
-    if all(jet is not None and jet.shape == np.shape(jets[0]) for jet in jets):  # type: ignore[arg-type]
-        jet = np.concatenate(jets)  # type: ignore[arg-type]
+    jets = [jet for state in states if (jet := state.factor_jet()) is not None]
+    build: Callable[[Array, Array, Names, Errors | None], Model]
+    if len(jets) == len(states) and len({jet.shape for jet in jets}) == 1:
+        jet = np.concatenate(jets)
         build, values, slopes, errors = factor_model, jet[:, 0], jet[:, 1:], [state.errors for state in states]
     elif all(map(is_classical, finite)):
         values, slopes = map(np.concatenate, zip(*(state.diagonal_jet() for state in states), strict=True))
@@ -48,7 +50,7 @@ def stacked(models: Sequence[AnyModel], batch: tuple[int, ...]) -> AnyModel:
     else:
         values, slopes = map(np.concatenate, zip(*(state.single_matrices() for state in states), strict=True))
         build, errors = matrix_model, [state.matrix_errors() for state in states]
-    model: Model = build(shaped(values, batch), shaped(slopes, batch), names, _joined(errors, values, slopes))
+    model = build(shaped(values, batch), shaped(slopes, batch), names, _joined(errors, values, slopes))
     return model.copies(states[0].copies)
 
 

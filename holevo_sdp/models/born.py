@@ -1,8 +1,10 @@
 """The Born rule: the probabilities p_m = tr(E_m rho) of a measurement's outcomes, with their derivatives and errors."""
 
+from functools import reduce
+
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, expectations, norm, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, anywhere, expectations, norm, reciprocal
 from holevo_sdp.models.eigenpairs import pair_derivatives
 from holevo_sdp.models.modes import Eigensystem
 from holevo_sdp.models.outcomes import OutcomeBlocks, Statistics
@@ -18,12 +20,10 @@ def probabilities(state: DirectSum, povm: Povm | None) -> tuple[Array, Array]:
     """p (B, M) and its derivatives (B, p, M), for one copy. Without a `povm`, a diagonal state's levels are counted."""
     if povm is None:
         return state.diagonal_jet()
-    p, dp = 0, 0
-    for blocks in state.blocks:
-        rho, drho = blocks.jets()
-        p += povm.means(blocks.indices, rho[:, None])[:, 0]
-        dp += povm.means(blocks.indices, drho)
-    return np.asarray(p), state.in_own_parameters(np.asarray(dp))
+    jets = [(blocks.indices, *blocks.jets()) for blocks in state.blocks]
+    p = reduce(np.add, (povm.means(indices, rho[:, None])[:, 0] for indices, rho, _ in jets))
+    dp = reduce(np.add, (povm.means(indices, drho) for indices, _, drho in jets))
+    return p, state.in_own_parameters(dp)
 
 
 def measured(state: DirectSum, povm: Povm) -> DirectSum:
@@ -36,7 +36,7 @@ def measured(state: DirectSum, povm: Povm) -> DirectSum:
     slope_errors = slope_error[..., None] * sizes[:, None]
     statistics = Statistics(p, dp, falls, falls.copy(), slope_errors)
 
-    if (is_dark := (p < _DARK * sizes).any(0)).any():
+    if (is_dark := anywhere(p < _DARK * sizes, 0)).any():
         for whole, part in zip(statistics, _dark_statistics(state, povm.kets(is_dark), noise), strict=True):
             assert whole is not None
             whole[..., is_dark] = part
@@ -44,7 +44,7 @@ def measured(state: DirectSum, povm: Povm) -> DirectSum:
         dp[..., is_dark] += _pole_slopes(state, povm)[..., is_dark]
         pole_errors = (state.kernel.errors + state.kernel.ignored + noise * precision.sizes)[..., None] * sizes[:, None]
         statistics = statistics._replace(slope_errors=np.maximum(slope_errors, pole_errors))
-    statistics = _without_false_poles(statistics, state.kernel.poles.any((1, 2)))
+    statistics = _without_false_poles(statistics, anywhere(state.kernel.poles, (1, 2)))
 
     no_errors = np.zeros_like(precision.sizes)
     outcomes = OutcomeBlocks(np.arange(p.shape[1])[:, None], statistics, no_errors, no_errors)

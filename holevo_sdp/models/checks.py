@@ -108,8 +108,7 @@ class Input(NamedTuple):
 
     def declared_errors(self, norms: Array) -> Array:
         """(B, p): the errors that all entries of derivatives with these `norms` share."""
-        errors: Array = np.reshape(self.known.atol, (-1, 1)) * norms + self.known.derivatives
-        return errors
+        return np.reshape(self.known.atol, (-1, 1)) * norms + self.known.derivatives
 
     def cancelled(self, norms: Array, defects: Array) -> Array:
         """(B, p): the `norms` of the derivatives that are the rest of a cancellation, and 0 for the others.

@@ -124,8 +124,7 @@ class DensityBlocks:
             corner = operators[..., self._least_rank :, self._least_rank :]
             corner += hermitian_part((1 + 1j) * poles.reshape(corner.shape))
         basis = self._vectors[:, None]
-        rotated: Array = basis @ operators @ adjoint(basis)
-        return rotated
+        return basis @ operators @ adjoint(basis)
 
     def _derivative_errors(self, stack: Stack, shared: SharedErrors, is_graded: bool) -> Array:
         """In the eigenbasis: (B, p, C, n, n), or one number (B, p, C, 1, 1) for each block."""
@@ -139,8 +138,7 @@ class DensityBlocks:
             if stack.drho_errors is not None:
                 norms += norm(flatten(stack.drho_errors)) * spread
             errors = norms[..., None, None]
-        total: Array = errors + shared.derivatives[..., None, None, None]
-        return total
+        return errors + shared.derivatives[..., None, None, None]
 
     def _on_the_kernel(self, rotated: Array, errors: Array, tilts: Array | None) -> Unresolved:
         """A tilted kernel sees some of the entries on the support, which adds to the errors of its own."""

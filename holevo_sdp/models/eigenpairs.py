@@ -49,8 +49,7 @@ def pair_operators(system: Eigensystem, gains: Array, amplitudes: Array) -> Arra
 def pair_derivatives(system: Eigensystem, gains: Array, amplitudes: Array) -> Array:
     """The derivatives (B, p, C, n', n') that have these `amplitudes`, without their entries inside the kernel."""
     mean_levels = (system.values[..., None] + system.values[..., None, :]) / 2
-    derivatives: Array = pair_operators(system, gains, amplitudes) * mean_levels[:, None]
-    return derivatives
+    return pair_operators(system, gains, amplitudes) * mean_levels[:, None]
 
 
 @lru_cache(maxsize=256)

@@ -66,8 +66,7 @@ class FactorBlock:
 
     @cached_property
     def _vectors(self) -> Array:
-        vectors: Array = (np.linalg.qr(_columns(self.jet)).Q @ self._rotation)[:, None]
-        return vectors
+        return (np.linalg.qr(_columns(self.jet)).Q @ self._rotation)[:, None]
 
 
 def _checked_errors(given: Input, lengths: Array, norms: Array, traces: Array) -> tuple[Array, Array, Array, Array]:

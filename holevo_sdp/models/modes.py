@@ -88,8 +88,7 @@ def mixed_geometry(state: Geometry, mixing: Array) -> tuple[Modes, Kernel, Preci
     modes, kernel, precision, weights = state.modes, state.kernel, state.precision, np.abs(mixing)
 
     def added(norms: Array) -> Array:
-        total: Array = np.vecdot(weights, norms[:, None])
-        return total
+        return np.vecdot(weights, norms[:, None])
 
     errors = weights @ modes.errors
     if (np.count_nonzero(mixing, axis=2) > 1).any():  # where terms cancel, their rounding stays

@@ -77,8 +77,7 @@ def _covariance_errors(raw: Array, cov: Array, given: Input) -> Array:
     skews, largest = np.abs(raw - cov), np.abs(cov).max((1, 2))
     complaint = "has a covariance that is not symmetric, by {:.2e}"
     given.state_defect(2 * skews.max((1, 2)) * reciprocal(largest), complaint, "Symmetrise it.")
-    errors: Array = (given.state_epsilon + EPS) * np.abs(cov) + skews
-    return errors
+    return (given.state_epsilon + EPS) * np.abs(cov) + skews
 
 
 def _slope_errors(raw: Array, slopes: Array, norms: Array, vectors: Array, given: Input) -> tuple[Array, Array]:

@@ -65,8 +65,7 @@ class Povm(NamedTuple):
         """Those of the effects, (., M)."""
         if self.parts.ndim == 2:
             return squared_norm(self.parts)[None]
-        traces: Array = np.einsum("bmaa->bm", self.parts).real
-        return traces
+        return np.einsum("bmaa->bm", self.parts).real
 
     def effects(self) -> Array:
         """(., M, n, n)."""
@@ -89,8 +88,7 @@ class Povm(NamedTuple):
         is_whole = indices.shape[1] == self.parts.shape[-1]
         if self.parts.ndim == 2 and indices.shape[1] > 1:
             kets = self.parts.T if is_whole else self.parts.T[indices]
-            means: Array = expectations(blocks, kets).real.sum(2)
-            return means
+            return expectations(blocks, kets).real.sum(2)
         if self.parts.ndim == 2:
             return blocks[..., 0, 0].real @ np.abs(self.parts.T[indices[:, 0]]) ** 2
         effects = self.parts if is_whole else self.parts[..., indices[..., None], indices[:, None]]
@@ -104,6 +102,5 @@ def _negativities(effects: Array) -> Array:
     try:
         np.linalg.cholesky(effects + 4 * size**0.5 * EPS * np.eye(size))
     except np.linalg.LinAlgError:
-        negativities: Array = -np.linalg.eigvalsh(effects).min((0, 2))
-        return negativities
+        return -np.linalg.eigvalsh(effects).min((0, 2))
     return np.zeros(effects.shape[1])

@@ -147,7 +147,13 @@ def read_kernel(unresolved: Unresolved, precision: Precision, inherited: Kernel 
     limits = np.maximum(SAFETY * unresolved.errors, plausible if inherited is None else 0)
     changes_rank = sizes > limits
 
-    tails = np.minimum(sizes + unresolved.errors, tail_slopes) * np.sqrt(reciprocal(highest))
+    # What shows above its error is real, however fast a tail it takes.
+    shown = np.clip(sizes - unresolved.errors, 0, SAFETY * unresolved.errors)
+    slopes = np.minimum(sizes + unresolved.errors, tail_slopes + shown)
+    # The error of a pole that is this inexact could hide another pole.
+    is_inexact = changes_rank & (unresolved.errors > _DIFFERENCE_RESIDUE * precision.sizes)
+    tails = np.where(is_inexact, SAFETY * unresolved.errors, slopes) * np.sqrt(reciprocal(highest))
+
     poles, levels = unresolved.entries[..., :0], unresolved.levels[:, :0]
     if changes_rank.any():
         poles = unresolved.entries * changes_rank.any(1)[:, None, None]

@@ -198,8 +198,7 @@ def _markers(values: Array, index: int) -> tuple[Array, int]:
 def _isolated(is_shown: Array) -> Array:
     """The points that no line or band reaches, because both their neighbours are missing."""
     padded = np.pad(is_shown, 1)
-    isolated: Array = is_shown & ~padded[:-2] & ~padded[2:]
-    return isolated
+    return is_shown & ~padded[:-2] & ~padded[2:]
 
 
 def _draw_bands(ax: "Axes", x: Array, drawn: list[_Curve]) -> None:
@@ -233,8 +232,7 @@ def _fill(ax: "Axes", x: Array, curve: _Curve, upper: Array) -> None:
 
 
 def _is_wide(curve: _Curve) -> Array:
-    is_wide: Array = curve.upper - curve.lower > WIDEST_GAP * np.abs(curve.lower)
-    return is_wide
+    return curve.upper - curve.lower > WIDEST_GAP * np.abs(curve.lower)
 
 
 def _cost_label(results: "xr.Dataset") -> str:

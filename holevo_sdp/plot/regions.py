@@ -9,7 +9,7 @@ from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.base import BaseModel, require_model
+from holevo_sdp.models.base import AnyModel, state_of
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.plot.style import STYLES, axes_or_new
@@ -26,7 +26,7 @@ _LEAST_SPREAD = 0.1
 
 
 def tradeoff(
-    model: BaseModel, bounds: str | Iterable[str] | None = None, *, interest: Interest = None, ax: "Axes | None" = None
+    model: AnyModel, bounds: str | Iterable[str] | None = None, *, interest: Interest = None, ax: "Axes | None" = None
 ) -> "Axes":
     """Draw the least variance of one of two wanted parameters against that of the other.
 
@@ -57,7 +57,8 @@ def tradeoff(
     >>> [line.get_label() for line in ax.lines]
     ['SLD', 'Holevo', 'Nagaoka-Hayashi']
     """
-    wanted = parameter_indices(require_model(model).names, interest)
+    state_of(model)
+    wanted = parameter_indices(model.names, interest)
     if len(wanted) != 2 or model.batch_shape:
         raise ModelError("A trade-off needs a model at one point, and two parameters of interest.")
     usual = ["sld", "holevo", "nagaoka_hayashi"] if isinstance(model, Model) else ["sld", "holevo"]

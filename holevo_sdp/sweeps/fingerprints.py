@@ -79,7 +79,9 @@ def _function_parts(function: FunctionType) -> list[Any]:
         return [function.__module__, function.__qualname__, [value for value in variables.values() if callable(value)]]
     codes = list(_nested_codes(function.__code__))
     attributes = sorted({name for code in codes for name in code.co_names})
-    variables = {name: function.__globals__[name] for name in attributes if name in function.__globals__} | variables
+    variables = {name: function.__globals__[name] for name in attributes if name in function.__globals__} | dict(
+        variables
+    )
     read = _variables_read(codes)
     reached = {name: _used_part(value, attributes) for name, value in variables.items() if name in read}
     imported = [_used_part(sys.modules[name], attributes) for name in _modules_imported(codes) if name in sys.modules]

@@ -6,6 +6,7 @@ from pytest import approx
 
 import holevo_sdp as hs
 from holevo_sdp.bounds.question import Question
+from holevo_sdp.bounds.report import Ends
 from holevo_sdp.solvers.holevo import structured
 from tests import states
 
@@ -101,5 +102,21 @@ def test_jobs_beyond_the_solvers_are_refused():
 
 def test_ends_that_cross_are_not_passed_off_as_a_closed_bracket():
     question = Question.pose(hs.examples.bloch_qubit.at(), None, None, None)
+    crossed = Ends(np.array([1 + 1e-8]), np.array([1.0]))
     with pytest.raises(ArithmeticError, match="lower end above"):
-        question.answer("Faulty", "none", np.array([1 + 1e-8]), np.array([1.0]))
+        question.answer("Faulty", "none", crossed, crossed)
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "text"),
+    [
+        (2 / 3, 2 / 3, "0.6666666667"),
+        (0.31249999, 0.31250001, "0.3125"),
+        (1234.56449, 1234.56451, "1234.56"),
+        (2.17668e13, 2.17704e13, "2.1766e+13 to 2.1771e+13"),
+        (6.27e22, np.inf, "6.27e+22 to inf"),
+        (np.inf, np.inf, "inf"),
+    ],
+)
+def test_only_digits_that_are_right_are_printed(lower, upper, text):
+    assert str(hs.Bound("SLD", lower, upper, "closed form", "")).splitlines()[0] == f"SLD bound: {text}"

@@ -46,12 +46,12 @@ def test_an_unused_level_does_not_change_the_rld_bound():
 
 @pytest.mark.parametrize("smallest", [1e-6, 1e-14, 1e-22])
 def test_a_graded_spectrum_matches_high_precision_arithmetic(smallest):
-    spectrum = np.array([0.75, 0.25, smallest])
+    spectrum = np.array([0.75, 0.25 - smallest, smallest])
     drho = states.wishart(np.random.default_rng(0), 3, 4)[1]
     with mpmath.workdps(60):
         roots = [mpmath.sqrt(2 / (mpmath.mpf(a) + b)) for a in spectrum for b in spectrum]
         scores = mpmath.matrix(drho.reshape(4, 9).tolist()) * mpmath.diag(roots)
         inverse = (scores * scores.H) ** -1
         expected = float(sum(inverse[j, j].real for j in range(4)))
-    value = hs.sld_bound(hs.Model(np.diag(spectrum), drho, atol=0)).value
+    value = hs.sld_bound(hs.Model(np.diag(spectrum), drho)).value
     assert value == approx(expected, rel=1e-8)

@@ -144,7 +144,8 @@ def test_the_result_repeats_pickles_and_batches():
 def test_an_open_bracket_prints_both_ends():
     bound = hs.most_informative_bound(hs.Model(*states.wishart(np.random.default_rng(0), 6, 3)), effort=1e-3)
     assert bound.gap > 1e-4
-    assert f"{bound.lower:.10g} to {bound.upper:.10g}" in str(bound)
+    lower, upper = map(float, str(bound).splitlines()[0].split(": ")[1].split(" to "))
+    assert bound.lower * (1 - 1e-4) < lower <= bound.lower < bound.upper <= upper < bound.upper * (1 + 1e-4)
 
 
 @given(seeds)
@@ -202,7 +203,9 @@ def test_a_dark_port_keeps_its_information(phase, as_matrices):
     model = hs.Model.from_ket(ket, 1j * ket * [0, 1])
     if as_matrices:
         model, kets = hs.Model(model.rho, model.drho), kets[:, :, None] * kets[:, None]
-    assert hs.measurement_bound(model, kets).value == approx(1, rel=1e-9)
+    bound = hs.measurement_bound(model, kets)
+    assert 1 - 1e-13 / phase < bound.lower <= 1 <= bound.upper  # the dark amplitude is known to about 1e-16
+    assert hs.fisher_information(model.measured(kets)).item() == approx(1, rel=1e-9)
 
 
 def test_a_measurement_on_copies_and_on_a_classical_model():

@@ -22,7 +22,8 @@ def bound_of(case, bound=hs.nagaoka_hayashi_bound, **options):
 def test_hard_models_close_above_the_simpler_bounds(seed):
     case = states.single_copy_case(seed, largest=8)
     bound = bound_of(case)
-    assert bound.gap <= 1e-6
+    assert bound.gap <= 1e-6 + states.rounding_width(case.rho)
+    assert "stopped" not in bound.note
     assert bound_of(case, hs.holevo_bound).lower <= bound.upper * (1 + 1e-10)
     assert bound_of(case, hs.gill_massar_bound).lower <= bound.upper * (1 + 1e-10)
 

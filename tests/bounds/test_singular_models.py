@@ -41,8 +41,8 @@ def test_a_determined_combination_of_undetermined_parameters_is_finite():
 def test_nearly_parallel_derivatives_are_still_resolved(angle):
     model = hs.Model(*states.qubit((0, 0, 0.5), [[1, 0, 0], [1, angle, 0]]))
     bound = hs.holevo_bound(model)
-    assert bound.value == approx(1 + 2 / angle**2 + 1 / angle, rel=1e-8 + 1e-15 / angle)
-    assert bound.gap <= 1e-8
+    assert bound.lower <= 1 + 2 / angle**2 + 1 / angle <= bound.upper
+    assert bound.gap <= 1e-8 + 1e-13 / angle
 
 
 @given(seeds)
@@ -102,18 +102,20 @@ def one_sided_difference(step):
     return state(0.4), (state(0.4 + step) - state(0.4)) / step
 
 
-def test_a_kernel_block_is_noise_or_an_error_by_its_size():
+def test_a_kernel_block_is_noise_or_in_doubt_by_its_size():
     noise = hs.sld_bound(hs.Model(*one_sided_difference(1e-7)))
     assert (noise.value, noise.note) == (approx(0.25), "")
-    with pytest.raises(hs.ModelError, match=r"'angle' has 7\.1e-05 of its norm.*Family.*atol"):
-        hs.Model(*one_sided_difference(1e-4), names=["angle"])
-    assert hs.sld_bound(hs.Model(*one_sided_difference(1e-4), atol=1e-4)).value == approx(0.25)
+    doubtful = hs.sld_bound(hs.Model(*one_sided_difference(1e-4)))
+    assert (doubtful.lower, doubtful.upper) == (0, approx(0.25))
+    assert "Let Family differentiate" in doubtful.note
+    declared = hs.sld_bound(hs.Model(*one_sided_difference(1e-4), atol=1e-4))
+    assert 0.2495 < declared.lower < 0.25 < declared.upper < 0.2505
 
 
 def test_rounding_beside_a_tiny_eigenvalue_is_no_change_of_rank():
     for seed in range(20):
         model = hs.Model(*states.with_spectrum(np.random.default_rng(seed), [1, 1e-13, 0, 0], 3))
-        assert hs.holevo_bound(model).note == ""
+        assert "rank" not in hs.holevo_bound(model).note
 
 
 @pytest.mark.parametrize("angle", np.linspace(0.05, 1.5, 12))
@@ -123,8 +125,9 @@ def test_a_commutator_that_vanishes_up_to_rounding(angle, time):
     along, across = np.cos(angle) * z + np.sin(angle) * x, np.cos(angle) * x - np.sin(angle) * z
     rho = (np.eye(2) + 0.6 * along) / 2
     bound = hs.holevo_bound(hs.Model(rho, [-0.5j * time * (h @ rho - rho @ h) for h in (across, along)]), interest=0)
-    # Once it is scaled, the rest of a cancellation cannot be told from a derivative in tiny units.
-    assert bound.value == approx((0.6 * time) ** -2) or (time != 1 and "fix('theta1')" in bound.note)
+    # The rest of a cancellation cannot be told from a derivative in tiny units, so the bracket covers both.
+    assert bound.value == approx((0.6 * time) ** -2)
+    assert bound.gap < 1e-8 or "fix('theta1')" in bound.note
 
 
 @pytest.mark.parametrize("bound", [*BOUNDS, hs.most_informative_bound, partial(hs.measurement_bound, povm=np.eye(2))])

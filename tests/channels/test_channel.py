@@ -179,7 +179,50 @@ def test_a_probe_along_the_field_sees_its_tilt_and_not_its_strength(angle):
 
 def test_a_decay_tells_ever_less_about_its_rate():
     times = np.linspace(0.1, 60, 600)
-    values = hs.sld_bound(hs.Channel.from_lindblad(0 * SZ, None, times, [[0, 1], [0, 0]], drates=[1])([0, 1])).value
-    is_resolved = np.isfinite(values)
-    assert is_resolved[times < 28].all()
-    assert values[is_resolved] == approx((np.expm1(times) / times**2)[is_resolved], rel=1e-2)
+    bound = hs.sld_bound(hs.Channel.from_lindblad(0 * SZ, None, times, [[0, 1], [0, 0]], drates=[1])([0, 1]))
+    truth = np.expm1(times) / times**2
+    assert ((bound.lower <= truth) & (truth <= bound.upper)).all()
+    assert (bound.gap < 1e-12 * np.exp(times))[times < 28].all()
+
+
+def rotated(angle):
+    return np.array([np.cos(angle / 2), np.sin(angle / 2)])
+
+
+INPUTS = {
+    "ket": lambda angle, t: rotated(angle),
+    "matrix": lambda angle, t: states.qubit((np.sin(angle) * 0.8, 0, np.cos(angle) * np.exp(-t)))[0],
+}
+PROCESSES = {
+    "unitary": lambda t, g, times=1: hs.Channel.from_lindblad(t * SZ + g * SX, {"t": SZ, "g": SX}, times),
+    "Lindblad": lambda t, g, times=1: hs.Channel.from_lindblad(
+        t * SZ, {"t": SZ}, times, [[0, 1], [0, 0]], rates=[g], drates={"g": [1]}
+    ),
+    "Kraus": lambda t, g: hs.Channel.from_kraus(
+        [np.cos(g) * np.eye(2), np.sin(g) * SX], {"g": [-np.sin(g) * np.eye(2), np.cos(g) * SX]}
+    ),
+}
+
+
+@pytest.mark.parametrize("process", PROCESSES.values(), ids=PROCESSES)
+@pytest.mark.parametrize("state", INPUTS.values(), ids=INPUTS)
+def test_a_channel_on_a_model_follows_the_chain_rule(state, process):
+    output = process(0.7, 0.3)(hs.Family(state).at(angle=1.1, t=0.7))
+    whole = hs.Family(lambda angle, t, g: process(t, g)(state(angle, t)).rho).at(1.1, 0.7, 0.3)
+    assert output.names == ("angle", "t", "g")
+    assert (output.rho, output.drho) == (approx(whole.rho, abs=1e-13), approx(whole.drho, abs=1e-9))
+
+
+def test_the_times_of_a_channel_broadcast_against_the_batch_of_a_model():
+    angles, times, family = np.array([[0.4], [1.1]]), [0.5, 1, 2], hs.Family(INPUTS["matrix"], ["angle"])
+    output = PROCESSES["Lindblad"](0.7, 0.3, times)(family.at(angles, t=0.2))
+    assert output.batch_shape == (2, 3)
+    assert output.drho[1, 2] == approx(PROCESSES["Lindblad"](0.7, 0.3, 2)(family.at(1.1, t=0.2)).drho)
+    with pytest.raises(hs.ModelError, match="dimension 2"):
+        PROCESSES["Kraus"](0, 0.3)(hs.examples.dice.at())
+
+
+def test_a_pulse_after_a_decay_keeps_the_decay_inside_the_bracket():
+    decayed = hs.Channel.from_lindblad(SZ / 2, SZ / 2, 40, [SZ], rates=[0.5])(rotated(np.pi / 2))
+    bound = hs.sld_bound(hs.Channel.from_lindblad(SX, {"drive": 0 * SX}, 0.3)(decayed), interest=0)
+    assert bound.lower <= np.exp(80) / 1600 <= bound.upper

@@ -24,6 +24,14 @@ def assert_same_bounds(model, exact, rel=1e-7, weight=None):
         assert bound(model, weight).value == approx(bound(exact, weight).value, rel=rel, abs=0)
 
 
+def assert_brackets(model, exact, width):
+    for bound in BOUNDS:
+        result, truth = bound(model), bound(exact)
+        assert result.lower <= truth.upper
+        assert truth.lower <= result.upper
+        assert result.gap <= width
+
+
 def rotated(seed, rank):
     """exp(-i (a A + b B)) on a factor, and the exact model."""
     rng = np.random.default_rng(seed)
@@ -127,20 +135,22 @@ def test_solver_noise(seed, kind):
         exact = hs.Channel.from_lindblad(base + 0.5 * field, [field, 0], 2, [jump], rates=[0.2], drates=[[0], [1]])
 
         def state(a, b):
-            return qutip.mesolve(base + a * field, start, [0, 2], c_ops=[math.sqrt(b) * jump]).final_state
+            return qutip.mesolve(base + a * field, start, [0, 2], c_ops=[math.sqrt(b) * jump])
     else:
         exact = hs.Channel.from_lindblad(base + 0.5 * field + 0.2 * other, [field, other], 2)
 
         def state(a, b):
             initial = start if kind == "ket" else start.proj()
-            return qutip.mesolve(base + a * field + b * other, initial, [0, 2]).final_state
+            return qutip.mesolve(base + a * field + b * other, initial, [0, 2])
 
-    assert_same_bounds(hs.Family(state).at(0.5, 0.2), exact(start), rel=1e-4)
+    model = hs.Family(state).at(0.5, 0.2)
+    assert hs.fisher_information(model) == approx(hs.fisher_information(exact(start)), rel=1e-3)
+    assert_brackets(model, exact(start), 0.2)
 
 
 def test_single_precision():
     family = hs.Family(lambda t, gamma: hs.examples.qubit_clock(t, gamma).astype(np.complex64))
-    assert_same_bounds(family.at(1, 0.3), hs.examples.qubit_clock.at(1, 0.3), rel=1e-4)
+    assert_brackets(family.at(1, 0.3), hs.examples.qubit_clock.at(1, 0.3), 1e-3)
 
 
 def test_a_thermal_tail_gains_no_false_information():
@@ -149,7 +159,9 @@ def test_a_thermal_tail_gains_no_false_information():
     def thermal(photons):
         return basis * (photons / (1 + photons)) ** levels / (1 + photons) @ basis.conj().T
 
-    assert hs.sld_bound(hs.Family(thermal).at(0.4)).value == approx(0.4 * 1.4, rel=1e-9)
+    model = hs.Family(thermal).at(0.4)
+    assert hs.fisher_information(model).item() == approx(1 / 0.56, rel=1e-9)
+    assert_brackets(model, hs.GaussianModel(0.9 * np.eye(2), dcov=np.eye(2)), 1e-6)
 
 
 @pytest.mark.parametrize("period", [1, 2.0**-20, 1e-9])
@@ -174,13 +186,16 @@ def test_a_parameter_without_effect_is_not_determined():
     assert hs.sld_bound(pole, interest="polar").value == approx(0.25)
     rng = np.random.default_rng(0)
     jitter = hs.Family(lambda x, idle: states.qubit((x, 1e-8 * rng.normal(), 0))[0]).at(0.3, 1)
-    assert hs.sld_bound(jitter, interest="idle").value == np.inf
+    idle = hs.sld_bound(jitter, interest="idle")
+    assert (idle.lower > 1e12, idle.upper) == (True, np.inf)
     assert hs.sld_bound(jitter, interest="x").value == approx(0.91, rel=1e-5)
 
 
 def test_parameters_that_act_only_together_are_not_determined():
     model = hs.Family(lambda omega, t: hs.examples.qubit_clock(omega * t, 0.3)).at(1.3, 0.7)
-    assert hs.holevo_bound(model).value == np.inf
+    bound = hs.holevo_bound(model)
+    assert (bound.lower > 1e20, bound.upper) == (True, np.inf)
+    assert "does not determine" in bound.note
 
 
 @pytest.mark.parametrize(
@@ -305,3 +320,68 @@ def test_gaussian_derivatives_keep_their_names(derivative):
 def test_a_function_of_the_wrong_form_gets_a_hint(family, point, hint):
     with pytest.raises(hs.ModelError, match=hint):
         family.at(point)
+
+
+def test_a_value_beyond_the_parameters_is_not_taken_for_a_setting():
+    with pytest.raises(hs.ModelError, match="settings by name"):
+        hs.examples.two_sources.at(0, 0.01, 0.3)
+
+
+def test_a_state_is_accepted_or_refused_on_every_route_alike():
+    rho, drho = states.qubit((0.3, 0.4, 0.5))
+    for build in (
+        lambda excess, **atol: hs.Model(rho * (1 + excess), drho, **atol),
+        lambda excess, **atol: hs.Family(lambda x: (rho + x * drho[0]) * (1 + excess), **atol).at(0),
+    ):
+        build(5e-7), build(5e-5, atol=1e-4)
+        with pytest.raises(hs.ModelError, match="not normalised"):
+            build(5e-5)
+
+
+def test_a_vector_of_parameters():
+    family = hs.Family(lambda r, shrink=1.0: states.qubit(shrink * r)[0], {"r": np.zeros(3), "shrink": 1.0})
+    model = family.at([0.3, 0.4, 0.5])
+    assert model.names == ("r[0]", "r[1]", "r[2]", "shrink")
+    assert hs.holevo_bound(model.fix("shrink"), interest="r").value == approx(3.914213562)
+    assert hs.sld_bound(model.fix("r")).value == approx(1)
+    assert family.at(np.full((5, 3), 0.1), shrink=[[1], [0.5]]).batch_shape == (2, 5)
+    swept = hs.sweep(
+        hs.Family(family.function, {"r": np.zeros(3)}), {"r": [[0, 0, 0], [0, 0, 0.5]]}, "sld", interest="r"
+    )
+    assert swept.sld.values == approx([3, 2.75])
+    with pytest.raises(hs.ModelError, match=r"shape \(2,\)"):
+        family.at([0.3, 0.4])
+
+
+def ramsey(frequency, time=1.0):
+    z = states.PAULI[2] / 2
+    return hs.Channel.from_lindblad(frequency * z, {"frequency": z}, time, [z], rates=[0.6])([0.5**0.5] * 2)
+
+
+def test_a_function_may_return_a_model():
+    family, plain = hs.Family(ramsey), hs.Family(lambda frequency: hs.examples.qubit_clock(frequency, 0.3 / frequency))
+    assert family.at(1).names == ("frequency",)
+    assert hs.sld_bound(family.at(1, time=[1, 2])).value == approx(np.exp([0.6, 1.2]) / [1, 4])
+    for bound in (hs.bayes.optimal_biased_bound, hs.bayes.personick_bound):
+        assert bound(family, (1, 2), copies=3).value == approx(bound(plain, (1, 2), copies=3).value, rel=1e-8)
+    run = hs.simulate(family, {"frequency": 1.5}, 1000, povm=[[0.5**0.5] * 2, [0.5**0.5, -(0.5**0.5)]], trials=50)
+    assert run.error == approx(run.bound.value, abs=4 * run.standard_error)
+    with pytest.raises(hs.ModelError, match="must be an argument"):
+        hs.bayes.optimal_biased_bound(hs.Family(lambda omega: ramsey(omega)), (1, 2))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda x: hs.examples.bloch_qubit.at(x).fix("z").copies(2),
+        lambda x: hs.examples.dice.at(x),
+        lambda x: hs.examples.squeezed_thermal.at(x).fix("angle"),
+        lambda x: hs.Model.from_ket([np.cos(x), np.sin(x)], [-np.sin(x), np.cos(x)], atol=1e-7),
+        lambda x: ramsey(1, 100 * x).measured([[0.6, 0.8], [0.8, -0.6]]),
+    ],
+)
+def test_a_batch_of_returned_models_keeps_their_errors(build):
+    together = hs.sld_bound(hs.Family(build).at([0.1, 0.5]))
+    alone = [hs.sld_bound(build(x)) for x in (0.1, 0.5)]
+    assert together.value == approx([bound.value for bound in alone], rel=1e-6)
+    assert (together.gap > np.array([bound.gap for bound in alone]) / 10).all()

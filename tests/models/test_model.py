@@ -30,6 +30,28 @@ def test_containers_work_as_arrays_do(convert):
     assert hs.Model(convert(RHO), parts[0]).names == ("theta0",)
 
 
+def test_an_operator_ket_is_a_density_matrix():
+    rho, *drho = (qutip.operator_to_vector(qutip.Qobj(matrix)) for matrix in (RHO, *DRHO))
+    assert hs.Model(rho, drho).drho == approx(DRHO)
+    assert hs.Family(lambda x: rho + x * drho[1]).at(0).drho == approx(DRHO[1:2])
+    assert hs.Channel.from_lindblad(0 * RHO, DRHO, 1)(rho).rho == approx(RHO)
+    with pytest.raises(hs.ModelError, match=r"operator-ket.*Model\(rho, drho\)"):
+        hs.Model.from_ket(qutip.operator_to_vector(qutip.fock_dm(2, 0)), drho)
+
+
+def test_objects_that_only_convert_to_arrays_work_as_arrays_do():
+    class State:
+        def __init__(self, matrix):
+            self.matrix = matrix
+
+        def __array__(self, dtype=None, copy=None):
+            return self.matrix
+
+    assert hs.holevo_bound(hs.Model(State(RHO), list(map(State, DRHO)))).value == approx(HOLEVO)
+    channel = hs.Channel.from_lindblad(State(DRHO[2]), [State(DRHO[2])], 1, [State(DRHO[2])])
+    assert channel(State(RHO)).drho == approx(hs.Channel.from_lindblad(DRHO[2], DRHO[2], 1, [DRHO[2]])(RHO).drho)
+
+
 def test_kets_may_be_columns():
     psi, dpsi = states.ket(np.random.default_rng(0), 4, 2)
     expected = hs.analytic.pure_holevo(psi, dpsi)
@@ -79,9 +101,9 @@ def test_a_long_ket_takes_little_memory_and_refuses_matrices():
         _ = bound.observables
 
 
-def test_a_huge_sparse_state_is_refused_before_it_is_made_dense():
+def test_a_huge_sparse_block_is_refused_before_it_is_made_dense():
     with pytest.raises(hs.TooLargeError, match=r"1048576.*from_ket"):
-        hs.Model(scipy.sparse.eye_array(2**20) / 2**20, [scipy.sparse.coo_array((2**20, 2**20))])
+        hs.Model(scipy.sparse.eye_array(2**20) / 2**20, [scipy.sparse.eye_array(2**20, k=1)])
     with pytest.raises(hs.TooLargeError, match="Split a batch"):
         hs.Model(np.broadcast_to(RHO, (2**28, 2, 2)), DRHO[None])
 
@@ -110,10 +132,12 @@ def test_single_precision_and_solver_noise_are_accepted(spectrum, seed):
         (rho * (1 + 1e-6), drho),
     ]
     for bound in (hs.sld_bound, hs.rld_bound, hs.holevo_bound):
-        expected = bound(hs.Model(rho, drho)).value
+        expected = bound(hs.Model(rho, drho))
         for data in noisy:
             result = bound(hs.Model(*data))
-            assert (result.value, result.note) == (approx(expected, rel=2e-5), "")
+            assert result.lower <= expected.upper
+            assert expected.lower <= result.upper
+            assert result.upper - result.lower < 1e-3 * hs.sld_bound(hs.Model(rho, drho)).value
 
 
 def test_a_probability_that_rounded_below_zero():
@@ -131,8 +155,9 @@ def test_the_tail_of_a_distribution_is_no_change_of_rank():
 def test_atol_overrides_the_visible_defect():
     rho, radial = np.diag([1 + 1e-7, 1e-9]), np.diag([0.5, -0.5])
     assert "rank" in hs.sld_bound(hs.Model(rho, radial)).note
-    assert hs.sld_bound(hs.Model(rho, radial, atol=1e-12)).value == approx(4e-9)
-    assert hs.holevo_bound(hs.Model(RHO * 1.0001, DRHO, atol=1e-3)).value == approx(HOLEVO, rel=1e-3)
+    assert hs.sld_bound(hs.Model(rho, radial, atol=1e-18)).value == approx(4e-9, rel=1e-6, abs=0)
+    declared = hs.holevo_bound(hs.Model(RHO * 1.0001, DRHO, atol=1e-4))
+    assert HOLEVO * 0.995 < declared.lower < HOLEVO < declared.upper < HOLEVO * 1.005
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ kinks alike, so each entry's slope has the error
     gain x (2 |c_5| + 2 |c_6| + epsilon |value|) / h,
 
 where the gain is the sum of the moduli of the weights that give the slope. A declared error of the function adds
-atol / 4h. The first step moves the function by a share of its size that grows with its errors. If an entry is rough there, narrower steps are tried, or else wider ones, and each entry keeps the
-step that leaves it the least error. So a faint entry that changes fast keeps its digits beside a large one.
+atol / 4h. The first step moves the function by a share of its size that grows with its errors. If an entry is rough
+there, narrower steps are tried, or else wider ones, and each entry keeps the step that leaves it the least error. So a
+faint entry that changes fast keeps its digits beside a large one.
 
 Many lines are sampled and fitted together. Arrays run over L lines, and then over the N entries of the function.
 """
@@ -195,8 +196,7 @@ def _rough_entries(function: Lines, lines: Array, fit: Fit) -> Array:
 def _is_settled(function: Lines, fit: Fit, moduli: Array) -> Array:
     """(L,): whether the error is small, or no more than the errors of values with these `moduli` explain."""
     own = _ROUNDINGS * function.epsilon * moduli + function.atol
-    settled: Array = (fit.errors * fit.steps <= _GAINS.max() * own).all(1) | (relative_errors(fit) <= _TRUSTED)
-    return settled
+    return (fit.errors * fit.steps <= _GAINS.max() * own).all(1) | (relative_errors(fit) <= _TRUSTED)
 
 
 def _attempt(function: Lines, lines: Array, steps: Array, has_moved: Array | bool) -> Fit:

@@ -30,8 +30,7 @@ class Output:
                 raise ModelError(
                     "The function returns parts of different shapes. For (mean, cov) use Family.gaussian."
                 ) from error
-        array: Array = value[:, 0] if value.shape[1:] == (1,) else value
-        return array
+        return value[:, 0] if value.shape[1:] == (1,) else value
 
     def read_derivatives(self, value: Any, shape: tuple[int, ...], names: tuple[str, ...]) -> list[Array]:
         """An array like those of `read` for each of the `names`. One derivative may stand alone."""
@@ -43,8 +42,7 @@ class Output:
         if origins.ndim > 2:
             return values
         overlaps = np.vecdot(values, origins[:, None])
-        turned: Array = values * (overlaps / np.abs(overlaps))[..., None]
-        return turned
+        return values * (overlaps / np.abs(overlaps))[..., None]
 
     def units(self, states: Array) -> Units:
         return Units(states)

@@ -44,12 +44,13 @@ class QuadratureUnits(Units):
         return _scaled(changes, self._whitening[lines, None], 1 / self._distances[lines, None])
 
     def original(self, slopes: Array) -> Array:
-        return _scaled(slopes, self._root, self._distances)
+        moments = _scaled(slopes, self._root, self._distances)
+        moments[..., :-1] = (moments[..., :-1] + moments[..., :-1].mT) / 2
+        return moments
 
     def for_model(self, errors: Array) -> Array:
         return np.concatenate([errors[..., :-1], errors[..., -1:] * self._distances], axis=-1)
 
 
 def _scaled(moments: Array, matrix: Array, mean_factor: Array) -> Array:
-    scaled: Array = matrix @ np.concatenate([moments[..., :-1] @ matrix, moments[..., -1:] * mean_factor], axis=-1)
-    return scaled
+    return matrix @ np.concatenate([moments[..., :-1] @ matrix, moments[..., -1:] * mean_factor], axis=-1)
