@@ -54,7 +54,7 @@ class Block:
         return (coefficients @ self.flat_scores).view(complex).reshape(-1, self.rank, self.size)
 
 
-class Problem:
+class BlockProblem:
     """Blocks whose scores are orthonormal together, and the `target` G (K, p) that the responses must equal."""
 
     def __init__(self, blocks: list[Block], target: Array) -> None:

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holevo_sdp.solvers.holevo import structured
-from holevo_sdp.solvers.holevo.certificate import Dual, Problem, certify, dual_value, primal_point
+from holevo_sdp.solvers.holevo.certificate import Dual, HolevoProblem, certify, dual_value, primal_point
 from tests import states
 
 
@@ -12,7 +12,7 @@ def test_no_point_however_poor_escapes_the_bracket(seed, count, spoil):
     rng = np.random.default_rng(seed)
     amplitudes = np.linalg.qr(rng.normal(size=(12, 5))).Q.T.copy().view(complex)
     target = rng.normal(size=(1, count, 5))
-    problem = Problem(amplitudes[None], rng.choice([0, 0.3, 0.9, 1], (1, 6)), target / np.linalg.norm(target))
+    problem = HolevoProblem(amplitudes[None], rng.choice([0, 0.3, 0.9, 1], (1, 6)), target / np.linalg.norm(target))
     best = structured.solve(problem, 1e-8)
 
     primal = primal_point(problem, best.observables + spoil * states.gaussian(rng, 1, count, 6))

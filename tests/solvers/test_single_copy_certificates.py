@@ -11,7 +11,7 @@ from holevo_sdp.solvers.most_informative import descent
 from holevo_sdp.solvers.most_informative.certificate import Pencil
 from holevo_sdp.solvers.most_informative.povm import Levels, isometry
 from holevo_sdp.solvers.nagaoka_hayashi import interior_point, structured
-from holevo_sdp.solvers.nagaoka_hayashi.certificate import Bracket
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
 from tests import states
 
 seeds, noises = st.integers(0, 2**32), st.sampled_from([1e-6, 1e-3, 1e-1])
@@ -25,7 +25,7 @@ def problem_of(rng):
 @given(seeds, noises)
 def test_a_perturbed_point_only_widens_the_nagaoka_hayashi_bracket(seed, noise):
     problem = problem_of(rng := np.random.default_rng(seed))
-    tight, loose = structured.solve(problem, 1e-8), Bracket.around_sld(problem)
+    tight, loose = structured.solve(problem, 1e-8), NagaokaHayashiBracket.around_sld(problem)
     *_, (guess,) = interior_point.guesses(problem, 1e-6)
     loose.tighten(
         [

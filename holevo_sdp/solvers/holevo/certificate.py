@@ -32,7 +32,7 @@ from holevo_sdp.arrays import (
 LEAST_SLACK = 1e-13
 
 
-class Problem(NamedTuple):
+class HolevoProblem(NamedTuple):
     """B Holevo problems, scaled so that the SLD bound |G|^2 is 1.
 
     amplitudes: V (B, p, M), complex, with rows that are zero or orthonormal as real vectors.
@@ -93,7 +93,7 @@ class Primal(NamedTuple):
 
 
 @dataclass
-class Bracket:
+class HolevoBracket:
     """The best values so far at each of B points, and the `observables` and the `dual` point behind them."""
 
     lower: Array
@@ -127,24 +127,24 @@ class Bracket:
         return gaps
 
 
-def primal_point(problem: Problem, observables: Array) -> Primal:
+def primal_point(problem: HolevoProblem, observables: Array) -> Primal:
     """Make any X unbiased, and evaluate it."""
     unbiased = problem.combine(problem.target - problem.responses(observables))
     unbiased += observables
     return _evaluate(problem, unbiased)
 
 
-def sld_point(problem: Problem) -> Primal:
+def sld_point(problem: HolevoProblem) -> Primal:
     """The unbiased observables of least variance."""
     return _evaluate(problem, problem.combine(problem.target))
 
 
-def _evaluate(problem: Problem, unbiased: Array) -> Primal:
+def _evaluate(problem: HolevoProblem, unbiased: Array) -> Primal:
     commutators = real_view(unbiased) @ real_view(problem.commute(unbiased)).mT
     return Primal(unbiased, commutators, squared_norm(flatten(unbiased)) + trace_norm(1j * commutators))
 
 
-def dual_value(problem: Problem, dual: Dual, resolvents: Array, multipliers: Array) -> tuple[Array, Array]:
+def dual_value(problem: HolevoProblem, dual: Dual, resolvents: Array, multipliers: Array) -> tuple[Array, Array]:
     """The lower value at H and the best multiple of L, and X = (1 + t H)^-1 L V in H's eigenbasis."""
     forces = (adjoint(dual.vectors) @ multipliers) @ problem.amplitudes
     minimiser = forces * resolvents
@@ -161,7 +161,7 @@ class Certificate(NamedTuple):
     information: Array
 
 
-def certify(problem: Problem, dual: Dual) -> Certificate:
+def certify(problem: HolevoProblem, dual: Dual) -> Certificate:
     """Minimise over X at this H. It takes one p x p system for each eigenvalue beta of H."""
     resolvents = dual.resolvents(problem.purities)
     # J(beta) = 1 + the rest, which also gives unused rows of V a harmless unit diagonal.

@@ -8,14 +8,14 @@ K^4/4 entries. Conjugate gradients need nothing else.
 import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, adjoint, flatten
-from holevo_sdp.solvers.holevo.certificate import Certificate, Dual, Problem, resolvent_products
+from holevo_sdp.solvers.holevo.certificate import Certificate, Dual, HolevoProblem, resolvent_products
 
 # The squared residual, relative to the first, at which a direction is good enough. Looser costs Newton steps.
 _RESIDUAL = 1e-7
 
 
 def newton_direction(
-    problem: Problem, dual: Dual, certificate: Certificate, gradient: Array, multiplier: Array
+    problem: HolevoProblem, dual: Dual, certificate: Certificate, gradient: Array, multiplier: Array
 ) -> Array:
     """The step in B (B, K, K) for this `gradient`, where 1 + H >= 0 has the `multiplier` Z.
 
@@ -32,7 +32,7 @@ def newton_direction(
     return antisymmetric
 
 
-def _curvature(problem: Problem, certificate: Certificate) -> Array:
+def _curvature(problem: HolevoProblem, certificate: Certificate) -> Array:
     """For each eigenvalue of H, the Gram matrix of the part of i t X that V cannot absorb."""
     commuted = problem.commute(certificate.primal.observables)
     count = commuted.shape[1]

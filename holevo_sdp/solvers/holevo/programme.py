@@ -11,9 +11,9 @@ import numpy as np
 from holevo_sdp.arrays import Array, adjoint, real_view, take
 from holevo_sdp.solvers import conic
 from holevo_sdp.solvers.holevo.certificate import (
-    Bracket,
     Dual,
-    Problem,
+    HolevoBracket,
+    HolevoProblem,
     certify,
     primal_point,
     sld_point,
@@ -41,15 +41,15 @@ def holevo_programme(root: Array, derivatives: Array, target: Array) -> tuple[cp
     return cp.Problem(cp.Minimize(cp.trace(V)), [dominates_z, unbiased]), X
 
 
-def solve(problem: Problem, tol: float, solver: str) -> Bracket:
+def solve(problem: HolevoProblem, tol: float, solver: str) -> HolevoBracket:
     """Brackets of relative width `tol`, or the narrowest that were found. Each point is its own SDP."""
-    bracket = Bracket.around(sld_point(problem))
+    bracket = HolevoBracket.around(sld_point(problem))
     for point in np.arange(len(bracket.lower))[:, None]:
         _solve_point(take(problem, point), point, bracket, tol, solver)
     return bracket
 
 
-def _solve_point(problem: Problem, point: Array, bracket: Bracket, tol: float, solver: str) -> None:
+def _solve_point(problem: HolevoProblem, point: Array, bracket: HolevoBracket, tol: float, solver: str) -> None:
     count = problem.target.shape[1]
     basis = _span(problem, problem.amplitudes)
     conic.require_cone(solver, 2 * (count + len(basis)))
@@ -71,14 +71,14 @@ def _solve_point(problem: Problem, point: Array, bracket: Bracket, tol: float, s
         basis = larger
 
 
-def _span(problem: Problem, observables: Array, *known: Array) -> Array:
+def _span(problem: HolevoProblem, observables: Array, *known: Array) -> Array:
     """An orthonormal basis (q, M) for `known` rows, the observables, and their images under i t."""
     rows = np.concatenate([*known, observables[0], problem.commute(observables)[0]])
     _, sizes, basis = np.linalg.svd(real_view(rows), full_matrices=False)
     return basis[sizes > 1e-10].view(complex)
 
 
-def _root(problem: Problem, basis: Array) -> Array:
+def _root(problem: HolevoProblem, basis: Array) -> Array:
     """R, with R^H R the Gram matrix of the basis in the state's inner product."""
     commutators = real_view(basis) @ real_view(problem.commute(basis)[0]).T
     values, vectors = np.linalg.eigh(np.eye(len(basis)) + 1j * commutators)

@@ -16,11 +16,11 @@ from holevo_sdp.arrays import Array, adjoint, expectations, from_spectrum, hermi
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.solvers.holevo.certificate import (
     LEAST_SLACK,
-    Bracket,
     Certificate,
     Dual,
+    HolevoBracket,
+    HolevoProblem,
     Primal,
-    Problem,
     certify,
     dual_value,
     sld_point,
@@ -38,24 +38,24 @@ class _Iterate(NamedTuple):
     """The state of the iteration at some `points` of a bracket."""
 
     points: Array
-    problem: Problem
+    problem: HolevoProblem
     dual: Dual
     certificate: Certificate
 
     def moved_to(self, dual: Dual) -> "_Iterate":
         return _Iterate(self.points, self.problem, dual, certify(self.problem, dual))
 
-    def report(self, bracket: Bracket) -> Array:
+    def report(self, bracket: HolevoBracket) -> Array:
         return bracket.tighten(self.points, self.certificate.lower, self.dual, self.certificate.primal)
 
     def only(self, chosen: Array) -> "_Iterate":
         return self if chosen.all() else take(self, chosen)
 
 
-def solve(problem: Problem, tol: float) -> Bracket:
+def solve(problem: HolevoProblem, tol: float) -> HolevoBracket:
     """Brackets of relative width `tol`, or the narrowest that were found."""
     sld = sld_point(problem)
-    bracket = Bracket.around(sld)
+    bracket = HolevoBracket.around(sld)
     if (bracket.gaps <= tol).all():
         return bracket
     sign = _try_sign(problem, sld, bracket, tol)
@@ -83,7 +83,7 @@ def _require_workspace(count: int, parameters: int) -> None:
         )
 
 
-def _try_sign(problem: Problem, sld: Primal, bracket: Bracket, tol: float) -> Dual:
+def _try_sign(problem: HolevoProblem, sld: Primal, bracket: HolevoBracket, tol: float) -> Dual:
     """Certify the SLD observables with the H that suits them best. No system is solved."""
     dual = Dual.nearest(sld.commutators / LEAST_SLACK, tol / 1000)
     turned = problem.responses(problem.commute(sld.observables))
@@ -93,7 +93,7 @@ def _try_sign(problem: Problem, sld: Primal, bracket: Bracket, tol: float) -> Du
     return dual
 
 
-def _origin(points: Array, problem: Problem, sld: Primal, vectors: Array) -> _Iterate:
+def _origin(points: Array, problem: HolevoProblem, sld: Primal, vectors: Array) -> _Iterate:
     """H = 0, where J is the identity. Any basis is an eigenbasis, and `vectors` precondition well."""
     size, count, parameters = problem.target.shape
     resolvents = np.ones((size, count, problem.purities.shape[1]))
@@ -102,7 +102,7 @@ def _origin(points: Array, problem: Problem, sld: Primal, vectors: Array) -> _It
     return _Iterate(points, problem, Dual(np.zeros((size, count)), vectors), certificate)
 
 
-def _clipped_newton(iterate: _Iterate, bracket: Bracket, tol: float) -> None:
+def _clipped_newton(iterate: _Iterate, bracket: HolevoBracket, tol: float) -> None:
     """Step for as long as the gap falls fast. The first step may overshoot, and is not held to that."""
     slack, ratio = max(tol / 20, LEAST_SLACK), 5.0
     while True:
@@ -126,7 +126,7 @@ def _own_gap(certificate: Certificate) -> Array:
     return gap
 
 
-def _interior_point(iterate: _Iterate, bracket: Bracket, tol: float) -> None:
+def _interior_point(iterate: _Iterate, bracket: HolevoBracket, tol: float) -> None:
     """Follow the maximiser of f + mu log det(1 + H), with a multiplier Z that tends to mu (1 + H)^-1.
 
     The spectrum of H is symmetric, so this one barrier guards both edges.

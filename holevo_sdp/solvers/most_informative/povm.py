@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, projectors, real_view, squared_norm
-from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.blocks import BlockProblem
 
 # Outcomes are priced as if the kernel had this weight, so that no estimate magnifies the rounding of rho.
 _KERNEL_POPULATION = 1e-14
@@ -26,7 +26,7 @@ class Outcomes(NamedTuple):
 class Levels:
     """All blocks as one matrix: descending `populations` (n,) of rho, `derivatives` (p, n, n) and `target` G (K, p)."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: BlockProblem) -> None:
         populations = np.concatenate([np.pad(block.roots**2, (0, block.size - block.rank)) for block in problem.blocks])
         self._order = order = np.argsort(-populations, kind="stable")
         self.populations, self.target, self.count, self.size = (

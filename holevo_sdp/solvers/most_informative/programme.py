@@ -12,7 +12,7 @@ import numpy as np
 
 from holevo_sdp.arrays import flatten, from_spectrum
 from holevo_sdp.solvers import conic
-from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.blocks import BlockProblem
 from holevo_sdp.solvers.most_informative import search
 from holevo_sdp.solvers.most_informative.certificate import lower_value
 from holevo_sdp.solvers.most_informative.povm import Levels
@@ -20,7 +20,7 @@ from holevo_sdp.solvers.most_informative.structured import Solution, require_lev
 from holevo_sdp.solvers.nagaoka_hayashi import programme as nagaoka_hayashi
 
 
-def solve(problem: Problem, tol: float, effort: float, solver: str) -> Solution:
+def solve(problem: BlockProblem, tol: float, effort: float, solver: str) -> Solution:
     """The measurement comes from the search, and the lower value from the two SDPs alone."""
     require_levels(problem)
     lower, levels = nagaoka_hayashi.solve(problem, tol / 4, solver).lower, Levels(problem)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from holevo_sdp.errors import TooLargeError
-from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.blocks import BlockProblem
 from holevo_sdp.solvers.most_informative import search
 from holevo_sdp.solvers.most_informative.povm import Levels, Outcomes
 from holevo_sdp.solvers.nagaoka_hayashi import structured as nagaoka_hayashi
@@ -31,17 +31,17 @@ def admit(count: int, sizes: list[int]) -> None:
         )
 
 
-def require_levels(problem: Problem) -> int:
+def require_levels(problem: BlockProblem) -> int:
     admit(problem.count, sizes := [block.size for block in problem.blocks])
     return sum(sizes)
 
 
-def seconds(problem: Problem) -> float:
+def seconds(problem: BlockProblem) -> float:
     """A rough time on one core."""
     return 0.05 + 1e-4 * require_levels(problem) ** 3 * problem.count**2
 
 
-def solve(problem: Problem, lower: float, tol: float, effort: float) -> Solution:
+def solve(problem: BlockProblem, lower: float, tol: float, effort: float) -> Solution:
     """`lower` is the Holevo bound."""
     require_levels(problem)
     levels = Levels(problem)

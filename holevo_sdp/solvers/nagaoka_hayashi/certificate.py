@@ -17,7 +17,7 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array, adjoint
-from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.blocks import BlockProblem
 
 
 class Guess(NamedTuple):
@@ -34,10 +34,10 @@ class Guess(NamedTuple):
 
 
 @dataclass
-class Bracket:
+class NagaokaHayashiBracket:
     """The best values so far, and the Y (K, r, n) and L of each block and the y (K, p) behind them."""
 
-    problem: Problem
+    problem: BlockProblem
     lower: float
     upper: float
     observables: list[Array]
@@ -46,7 +46,7 @@ class Bracket:
     method: str = "closed form"
 
     @classmethod
-    def around_sld(cls, problem: Problem) -> "Bracket":
+    def around_sld(cls, problem: BlockProblem) -> "NagaokaHayashiBracket":
         """It is closed already if the SLD observables commute on the support."""
         observables = problem.combine(problem.target)
         moments = [stacked(rows) @ adjoint(stacked(rows)) for rows in observables]

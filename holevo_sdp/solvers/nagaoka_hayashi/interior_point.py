@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, from_spectrum, hermitian_part
-from holevo_sdp.solvers.blocks import Block, Problem
+from holevo_sdp.solvers.blocks import Block, BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, antisymmetric_part, stacked
 from holevo_sdp.solvers.nagaoka_hayashi.newton_system import NewtonSystem
 
@@ -94,7 +94,7 @@ class _Iterate:
         self.W, self.S = self.W + dual * self.dW, self.S + dual * self.dS
 
 
-def guesses(problem: Problem, tol: float, is_careful: bool = False) -> Iterator[list[Guess] | None]:
+def guesses(problem: BlockProblem, tol: float, is_careful: bool = False) -> Iterator[list[Guess] | None]:
     """One item for each step: the point, once it may be within `tol`, and always the last one.
 
     Unless it `is_careful`, early steps take half the time in single precision, and the corrector is applied twice.

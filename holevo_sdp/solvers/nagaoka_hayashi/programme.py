@@ -11,15 +11,15 @@ import numpy as np
 
 from holevo_sdp.arrays import flatten
 from holevo_sdp.solvers import conic
-from holevo_sdp.solvers.blocks import Block, Problem
-from holevo_sdp.solvers.nagaoka_hayashi.certificate import Bracket
+from holevo_sdp.solvers.blocks import Block, BlockProblem
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
 from holevo_sdp.solvers.nagaoka_hayashi.scaling import balanced
 
 
-def solve(problem: Problem, tol: float, solver: str) -> Bracket:
+def solve(problem: BlockProblem, tol: float, solver: str) -> NagaokaHayashiBracket:
     for block in problem.blocks:
         conic.require_cone(solver, 2 * (problem.count * block.rank + block.size))
-    bracket = Bracket.around_sld(problem)
+    bracket = NagaokaHayashiBracket.around_sld(problem)
     bracket.method = solver
     scaled, scales = balanced(problem)
     cost, responses, matrices = 0, 0, []

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import Array, norm
-from holevo_sdp.solvers.blocks import Block, Problem
+from holevo_sdp.solvers.blocks import Block, BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess
 
 
@@ -28,7 +28,7 @@ class Scales(NamedTuple):
         return Guess(primal[:, order:], primal[:, :order], dual[:, :order], -dual[:, order:], self.rows)
 
 
-def balanced(problem: Problem) -> tuple[Problem, list[Scales]]:
+def balanced(problem: BlockProblem) -> tuple[BlockProblem, list[Scales]]:
     """The constraints on the scaled Y, and the scales. They even out the sizes of the SLD solution."""
     by_observable = np.maximum(norm(problem.target), 1e-4) ** 0.25
     blocks, scales = [], []
@@ -38,4 +38,4 @@ def balanced(problem: Problem) -> tuple[Problem, list[Scales]]:
         scaled = Block(block.roots * v[: block.rank] / u, block.scores * np.outer(u, v))
         blocks.append(Block(scaled.roots, scaled.hermitian(scaled.scores)))
         scales.append(Scales(np.outer(by_observable, u), v))
-    return Problem.orthonormalised(blocks, problem.target / by_observable[:, None]), scales
+    return BlockProblem.orthonormalised(blocks, problem.target / by_observable[:, None]), scales

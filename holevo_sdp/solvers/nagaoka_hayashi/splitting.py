@@ -9,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, norm
-from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.blocks import BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, exchanged, stacked
 from holevo_sdp.solvers.nagaoka_hayashi.scaling import balanced
 
@@ -19,7 +19,7 @@ _MEMORY = 15
 class _Splitting:
     """The fixed-point map, on one real vector that holds Re z + Im z for every block."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: BlockProblem) -> None:
         self._problem, self._scales = balanced(problem)
         starts = []
         for rows, scales in zip(problem.combine(problem.target), self._scales, strict=True):
@@ -56,7 +56,7 @@ def _packed(matrices: list[Array]) -> Array:
     return np.concatenate([(matrix.real + matrix.imag).ravel() for matrix in matrices])
 
 
-def guesses(problem: Problem, tol: float, steps: int, gap: Callable[[], float]) -> Iterator[list[Guess] | None]:
+def guesses(problem: BlockProblem, tol: float, steps: int, gap: Callable[[], float]) -> Iterator[list[Guess] | None]:
     """One item for each step. A point comes when the residual has fallen as far as the last one's `gap` needed to."""
     splitting = _Splitting(problem)
     point, residual = splitting.start, splitting.residual(splitting.start)

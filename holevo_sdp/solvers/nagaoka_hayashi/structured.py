@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.progress import tracked
-from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.blocks import BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi import interior_point, splitting
-from holevo_sdp.solvers.nagaoka_hayashi.certificate import Bracket, Guess
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, NagaokaHayashiBracket
 from holevo_sdp.solvers.nagaoka_hayashi.newton_system import unknowns
 from holevo_sdp.solvers.nagaoka_hayashi.truncation import padded, truncated
 
@@ -36,7 +36,7 @@ class _Work(NamedTuple):
     blocks: int
 
     @classmethod
-    def of(cls, problem: Problem) -> Self:
+    def of(cls, problem: BlockProblem) -> Self:
         sizes = [unknowns(problem.count, block.rank) for block in problem.blocks]
         orders = [problem.count * block.rank + block.size for block in problem.blocks]
         _require_order(orders)
@@ -62,15 +62,15 @@ def _require_order(orders: list[int]) -> None:
         )
 
 
-def seconds(problem: Problem) -> float:
+def seconds(problem: BlockProblem) -> float:
     """A rough time on one core."""
     work = _Work.of(problem)
     return min(work.interior, 3 * _USUAL_STEPS * work.blocks * work.step)
 
 
-def solve(problem: Problem, tol: float) -> Bracket:
+def solve(problem: BlockProblem, tol: float) -> NagaokaHayashiBracket:
     """A bracket of relative width `tol`, or the narrowest that was found."""
-    work, bracket = _Work.of(problem), Bracket.around_sld(problem)
+    work, bracket = _Work.of(problem), NagaokaHayashiBracket.around_sld(problem)
 
     def run(method: str, steps: Iterable[list[Guess] | None], most: float = math.inf) -> None:
         """Until the bracket closes, or has been checked `most` times."""

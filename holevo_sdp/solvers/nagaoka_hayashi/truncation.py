@@ -6,21 +6,21 @@ Its solution is only a guess for the whole problem, and is certified there.
 import numpy as np
 
 from holevo_sdp.arrays import adjoint, squared_norm
-from holevo_sdp.solvers.blocks import Block, Problem
+from holevo_sdp.solvers.blocks import Block, BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, stacked
 
 
-def truncated(problem: Problem, faint: float) -> Problem:
+def truncated(problem: BlockProblem, faint: float) -> BlockProblem:
     """Without the last rows of each block, as far as both their weight and their information are below `faint`."""
     blocks = []
     for block in problem.blocks:
         sizes = block.roots**2 + squared_norm(block.scores).sum(0)
         rank = 1 + np.flatnonzero(sizes > faint).max(initial=0)
         blocks.append(Block(block.roots[:rank], block.scores[:, :rank]))
-    return Problem.orthonormalised(blocks, problem.target)
+    return BlockProblem.orthonormalised(blocks, problem.target)
 
 
-def padded(guesses: list[Guess], problem: Problem) -> list[Guess]:
+def padded(guesses: list[Guess], problem: BlockProblem) -> list[Guess]:
     """Guesses for the whole `problem`, from those for its truncation."""
     count, whole = problem.count, []
     heads = [guess.forces.reshape(count, -1, guess.forces.shape[1]) for guess in guesses]
