@@ -13,7 +13,7 @@ from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
 from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.holevo import structured
-from holevo_sdp.solvers.holevo.certificate import Bracket, Problem
+from holevo_sdp.solvers.holevo.certificate import HolevoBracket, HolevoProblem
 
 # What the solver is asked for by default. The bounds that start from its solution share it.
 HOLEVO_TOLERANCE = SOLVER_SHARE * 1e-8
@@ -86,14 +86,14 @@ def _new_solution(question: Question, solver: SolverName, tol: float) -> tuple[s
     return "structured dual" if solver == "auto" else solver, lower, upper, optimal
 
 
-def holevo_problem(question: Question, points: Array | slice) -> tuple[Problem, Array]:
+def holevo_problem(question: Question, points: Array | slice) -> tuple[HolevoProblem, Array]:
     """The problem at some posed `points`, and the |G| (., 1, 1) that its target was divided by."""
     modes, size = question.modes, np.sqrt(question.sld_cost[points, None, None])
     scores = question.form.scores[points].view(modes.amplitudes.dtype).astype(complex, copy=False)
-    return Problem(scores, 1 - modes.mixedness[points], question.matrix[points] / size), size
+    return HolevoProblem(scores, 1 - modes.mixedness[points], question.matrix[points] / size), size
 
 
-def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
+def _solve(problem: HolevoProblem, solver: SolverName, tol: float) -> HolevoBracket:
     if solver == "auto":
         return structured.solve(problem, tol)
     from holevo_sdp.solvers.holevo import programme  # it imports cvxpy, which takes half a second

@@ -21,7 +21,7 @@ from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.inputs import as_between
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
-from holevo_sdp.solvers.blocks import Block, Problem
+from holevo_sdp.solvers.blocks import Block, BlockProblem
 from holevo_sdp.solvers.most_informative import exact, structured
 from holevo_sdp.solvers.most_informative.povm import Outcomes, direct_sum
 from holevo_sdp.solvers.most_informative.structured import Solution
@@ -85,7 +85,7 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
     return replace(bound, build_measurement=build)
 
 
-def _solve(problem: Problem, lower: float, solver: SolverName, tol: float, effort: float) -> Solution:
+def _solve(problem: BlockProblem, lower: float, solver: SolverName, tol: float, effort: float) -> Solution:
     if solver == "auto":
         return structured.solve(problem, lower, tol, effort)
     from holevo_sdp.solvers.most_informative import programme  # it imports cvxpy, which takes half a second

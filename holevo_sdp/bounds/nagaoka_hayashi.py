@@ -15,9 +15,9 @@ from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
 from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
-from holevo_sdp.solvers.blocks import Problem
+from holevo_sdp.solvers.blocks import BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi import structured
-from holevo_sdp.solvers.nagaoka_hayashi.certificate import Bracket
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
 
 _NAME = "Nagaoka-Hayashi"
 
@@ -71,7 +71,7 @@ def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float 
     return question.answer(_NAME, methods, solved, question.single_copy_ends(solved), tol=tol, observables=observables)
 
 
-def _solve(problem: Problem, solver: SolverName, tol: float) -> Bracket:
+def _solve(problem: BlockProblem, solver: SolverName, tol: float) -> NagaokaHayashiBracket:
     if solver == "auto":
         return structured.solve(problem, tol)
     from holevo_sdp.solvers.nagaoka_hayashi import programme  # it imports cvxpy, which takes half a second

@@ -10,7 +10,7 @@ from holevo_sdp.bounds.question import NEGLIGIBLE, Question
 from holevo_sdp.bounds.settings import SolverName
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.progress import tracked
-from holevo_sdp.solvers.blocks import Block, Problem
+from holevo_sdp.solvers.blocks import Block, BlockProblem
 
 Admit = Callable[[int, list[int]], object]
 
@@ -51,7 +51,7 @@ class Reduction:
         self.scale = float(sizes @ sizes)
         admit(len(sizes), self.frame.ranks)
         blocks = [Block.of_rows(block.roots, block.rows) for block in self.frame.blocks]
-        self.problem = Problem(blocks, sizes[:, None] * directions / self.scale**0.5)
+        self.problem = BlockProblem(blocks, sizes[:, None] * directions / self.scale**0.5)
 
     def operators(self, observables: list[Array]) -> Array:
         """The user's matrices (K, n, n) for the rows of G, from the problem's observables in each block."""
