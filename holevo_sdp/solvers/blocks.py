@@ -17,7 +17,8 @@ class Block:
     """`roots` (r,) of the eigenvalues, and `scores` F (p, r, n). Columns beyond r are the kernel's."""
 
     def __init__(self, roots: Array, scores: Array) -> None:
-        self.roots, self.scores = roots, np.ascontiguousarray(scores, complex)
+        self.roots = roots
+        self.scores = np.ascontiguousarray(scores, complex)
         self.rank, self.size = scores.shape[1:]
         self.flat_scores = real_view(flatten(self.scores))
 
@@ -27,26 +28,31 @@ class Block:
         return cls(roots, roots[:, None] * rows)
 
     @cached_property
-    def shares(self) -> Array:
-        """g, for which the first r columns of any Y are g times a Hermitian matrix, entry by entry."""
-        shares: Array = self.roots[:, None] / np.hypot(self.roots[:, None], self.roots)
-        return shares
+    def root_ratios(self) -> Array:
+        """g_ab = sqrt(l_a / (l_a + l_b)), for the eigenvalues l of rho.
+
+        Y belongs to a Hermitian X exactly if its first r columns are g times a Hermitian matrix, entry by entry.
+        """
+        ratios: Array = self.roots[:, None] / np.hypot(self.roots[:, None], self.roots)
+        return ratios
 
     def hermitian(self, rows: Array) -> Array:
         """The nearest Y to each of `rows` (., r, n) that belongs to a Hermitian X."""
-        nearest, square = rows.copy(), self.shares * rows[..., : self.rank]
-        nearest[..., : self.rank] = self.shares * (square + adjoint(square))
+        nearest = rows.copy()
+        square = self.root_ratios * rows[..., : self.rank]
+        nearest[..., : self.rank] = self.root_ratios * (square + adjoint(square))
         return nearest
 
     def operators(self, rows: Array) -> Array:
         """X (., n, n) from Y (., r, n)."""
         half = np.zeros((len(rows), self.size, self.size), complex)
         half[:, : self.rank] = rows / self.roots[:, None]
-        half[:, : self.rank, : self.rank] *= self.shares**2
+        # The sum below counts the support's entries twice, with the weights g_ab^2 + g_ba^2 = 1.
+        half[:, : self.rank, : self.rank] *= self.root_ratios**2
         return half + adjoint(half)
 
     def responses(self, rows: Array) -> Array:
-        """(K, p), from K observables (K, r, n) or (K r, n)."""
+        """The derivatives (K, p) of the means of K observables, given as (K, r, n) or (K r, n)."""
         return real_view(rows).reshape(-1, self.flat_scores.shape[1]) @ self.flat_scores.T
 
     def combine(self, coefficients: Array) -> Array:
@@ -58,13 +64,16 @@ class BlockProblem:
     """Blocks whose scores are orthonormal together, and the `target` G (K, p) that the responses must equal."""
 
     def __init__(self, blocks: list[Block], target: Array) -> None:
-        self.blocks, self.target, self.count = blocks, target, len(target)
+        self.blocks = blocks
+        self.target = target
+        self.count = len(target)
 
     @classmethod
     def orthonormalised(cls, blocks: Iterable[Block], target: Array) -> Self:
         """The same constraints, from scores that are only independent."""
         blocks = list(blocks)
-        whitening = np.linalg.inv(np.linalg.cholesky(sum(block.responses(block.scores) for block in blocks)))
+        gram = sum(block.responses(block.scores) for block in blocks)
+        whitening = np.linalg.inv(np.linalg.cholesky(gram))
         return cls([Block(block.roots, block.combine(whitening)) for block in blocks], target @ whitening.T)
 
     def responses(self, observables: Sequence[Array]) -> Array:

@@ -27,7 +27,7 @@ def test_a_perturbed_point_only_widens_the_nagaoka_hayashi_bracket(seed, noise):
     problem = problem_of(rng := np.random.default_rng(seed))
     tight, loose = structured.solve(problem, 1e-8), NagaokaHayashiBracket.around_sld(problem)
     *_, (guess,) = interior_point.guesses(problem, 1e-6)
-    loose.tighten(
+    loose = loose.tightened(
         [
             guess._replace(
                 observables=guess.observables + noise * states.gaussian(rng, *guess.observables.shape),
@@ -35,7 +35,8 @@ def test_a_perturbed_point_only_widens_the_nagaoka_hayashi_bracket(seed, noise):
                 moments=guess.moments + noise * states.hermitian(rng, *guess.moments.shape),
                 slack=guess.slack + noise * states.hermitian(rng, *guess.slack.shape),
             )
-        ]
+        ],
+        "perturbed",
     )
     assert loose.lower <= tight.upper
     assert loose.upper >= tight.lower

@@ -1,1 +1,5 @@
-"""The Nagaoka-Hayashi bound: one certificate, two structured methods and the SDP in cvxpy."""
+"""The Nagaoka-Hayashi bound.
+
+`certificate` states the programme and turns any guess into a bracket; read it first. `structured` chooses between two
+methods that supply guesses, `interior_point` and `splitting`. `programme` gets its guess from Clarabel or SCS instead.
+"""

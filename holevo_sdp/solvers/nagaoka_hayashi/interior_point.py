@@ -1,133 +1,165 @@
 """A primal-dual interior-point method with Mehrotra's corrector. It takes about six steps, each of cost r^6.
 
-With R = L - Y Y^H it follows S Y = W and R S = mu, keeps (S, W) feasible, and drives (Y, L) to feasibility. The blocks
-of the state meet only in the K p multipliers y.
+It follows the central path, on which the primal slack R = L - Y Y^H and the dual point (S, W) obey
+
+    S Y = W,    S R = mu,
+
+as mu falls to zero. The duality gap there is mu times the total order of S. The dual point is always feasible, and the
+primal one becomes so on the way. `newton_system` derives the step. This module chooses the start, mu and the lengths.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, adjoint, from_spectrum, hermitian_part
+from holevo_sdp.arrays import adjoint, from_spectrum
+from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.blocks import Block, BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, antisymmetric_part, stacked
-from holevo_sdp.solvers.nagaoka_hayashi.newton_system import NewtonSystem
+from holevo_sdp.solvers.nagaoka_hayashi.newton_matrix import Precision
+from holevo_sdp.solvers.nagaoka_hayashi.newton_system import (
+    BlockState,
+    BlockStep,
+    NewtonSystem,
+    State,
+    newton_system,
+    solve,
+)
 
-_STEPS = 40
+# This is several times what a solve needs, so only one that has stalled reaches it.
+_MOST_STEPS = 40
 
-# Above this duality gap single precision will do: later steps absorb its errors.
-_ROUGH = 1e-4
+# The first mu belongs to this duality gap, because the bound is of order 1 in the problem's units.
+_FIRST_GAP = 0.5
 
+# The first S goes at most this far from 1 towards singular, which leaves room for a long first step.
+_FIRST_ANTISYMMETRY = 0.6
 
-class _Iterate:
-    """Y, R, S and W of one block, and the step under consideration."""
+# Above this duality gap single precision will do, because later steps absorb its errors.
+_SINGLE_PRECISION_GAP = 1e-4
 
-    dY: Array
-    dR: Array
-    dS: Array
+# No step aims at a gap below this share of the tolerance. One that did would keep L from ever becoming symmetric.
+_LEAST_GAP_SHARE = 0.2
 
-    def __init__(self, block: Block, target: Array, mu: float) -> None:
-        self._block, self._count, self._system = block, len(target), NewtonSystem(block, len(target))
-        self.Y = self.W = stacked(block.combine(target))
-        # For two observables R = mu S^-1 balances their commutator in closed form. That is a good start for more too.
-        commutators, axes = np.linalg.eigh(antisymmetric_part(self.Y @ adjoint(self.Y), self._count))
-        twists = 2 * commutators / (mu + np.hypot(mu, 2 * commutators))
-        twist = antisymmetric_part(from_spectrum(twists, axes), self._count)
-        self.S: Array = np.eye(len(twist)) + 0.6 * twist / max(-np.linalg.eigvalsh(twist)[0], 1)
-        self.R: Array = from_spectrum(mu / (1 + twists), axes)
-        self._Q = 2 * np.eye(sum(self.Y.shape), dtype=complex)
+# A point is certified once its duality gap is below so many tolerances. Before that the bracket would not close.
+_GAP_TO_CERTIFY = 3
 
-    def guess(self) -> Guess:
-        return Guess(
-            self.Y, self.R + self.Y @ adjoint(self.Y), self.S, self.W, np.ones((self._count, self._block.rank))
-        )
+# After a predictor of this length a second corrector converges, and saves a fifth of the factorisations.
+_LONG_PREDICTOR = 0.5
 
-    def linearise(self, is_rough: bool) -> Array:
-        """Factorise the block's own system, and return its share of the system for y."""
-        (order, size), rank, Q = self.Y.shape, self._block.rank, self._Q
-        self._roots = np.linalg.inv(np.linalg.cholesky(np.array([self.R, self.S])))
-        self._inverse = adjoint(self._roots[1]) @ self._roots[1]
-        Q[order:, :order] = 2 * adjoint(self.Y)
-        Q[:order] = self.Y @ Q[order:]
-        Q[:order, :order] += self.R
-        self._system.factorise(self._inverse, Q, is_rough)
-        # What each multiplier does to Y.
-        pulls = self._inverse.reshape(order, -1, 1, rank).transpose(1, 2, 0, 3) @ self._block.scores
-        pulls = pulls.reshape(-1, order, size)
-        self._coupling = self._system.forward(self._system.coordinates(pulls @ Q[order:]).T)
-        self._drift = self._inverse @ (self.W - self.S @ self.Y)
-        share: Array = 2 * self._block.responses(pulls).reshape(len(pulls), -1) - self._coupling.T @ self._coupling
-        return share
+# A step goes 90% of the way to the boundary, and up to 9% further if the whole step fits, as it does near the optimum.
+_BOUNDARY_FRACTION, _EXTRA_FRACTION = 0.9, 0.09
 
-    def aim(self, mu: float, corrects: bool) -> Array:
-        """Set the right side, which `corrects` for the last step's second order or not. Return its share for y."""
-        self._shift, self._centre = self._drift, mu * self._inverse - self.R
-        moments = self.R + self.Y @ adjoint(self.Y)
-        if corrects:
-            self._shift = self._drift - self._inverse @ (self.dS @ self.dY)
-            self._centre -= self._inverse @ (self.dS @ self.dR)
-            moments += self.dY @ adjoint(self.dY)
-        moments += self._centre + 2 * self._shift @ adjoint(self.Y)
-        best = self.Y + self._shift
-        self._half = self._system.forward(self._system.coordinates(np.concatenate([moments, 2 * best], axis=1)))
-        share: Array = self._half @ self._coupling - 2 * self._block.responses(best).ravel()
-        return share
-
-    def propose(self, multipliers: Array) -> None:
-        """Complete the step from that of y."""
-        change = self._system.step(self._system.backward(self._half + self._coupling @ multipliers))
-        self.dS = change[:, : len(change)]
-        self.dW = stacked(self._block.combine(multipliers.reshape(self._count, -1))) - change[:, len(change) :]
-        self.dY = self._shift + self._inverse @ (self.dW - self.dS @ self.Y)
-        self.dR = hermitian_part(self._centre - self._inverse @ self.dS @ self.R)
-
-    def shrinkage(self) -> Array:
-        """The least eigenvalues of R^-1 dR and S^-1 dS."""
-        return np.linalg.eigvalsh(self._roots @ np.array([self.dR, self.dS]) @ adjoint(self._roots))[:, 0]
-
-    def duality(self, primal: float, dual: float) -> float:
-        return float(np.vdot(self.R + primal * self.dR, self.S + dual * self.dS).real)
-
-    def advance(self, primal: float, dual: float) -> None:
-        self.Y, self.R = self.Y + primal * self.dY, self.R + primal * self.dR
-        self.W, self.S = self.W + dual * self.dW, self.S + dual * self.dS
+# A boundary beyond this length restricts no step, so the cap only prevents a division by zero.
+_FARTHEST_BOUNDARY = 2
 
 
-def guesses(problem: BlockProblem, tol: float, is_careful: bool = False) -> Iterator[list[Guess] | None]:
-    """One item for each step: the point, once it may be within `tol`, and always the last one.
+class Lengths(NamedTuple):
+    """The multiples of a step that are added to (Y, R) and to (S, W)."""
 
-    Unless it `is_careful`, early steps take half the time in single precision, and the corrector is applied twice.
+    primal: float
+    dual: float
+
+
+def guesses(problem: BlockProblem, tol: float, is_careful: bool = False) -> Iterator[list[Guess]]:
+    """The iterates that may be within `tol` of the optimum, and then the last one.
+
+    Unless it `is_careful`, early steps take half the time in single precision, and the corrector may be applied twice.
     """
-    order = problem.count * sum(block.rank for block in problem.blocks)
-    iterates = [_Iterate(block, problem.target, 0.5 / order) for block in problem.blocks]
-    duality = sum(float(np.vdot(part.R, part.S).real) for part in iterates)
+    state = start(problem)
+    # The progress bar gets a bare iterator, because the most steps are no estimate of their number.
+    for _ in tracked(iter(range(_MOST_STEPS)), "Nagaoka-Hayashi"):
+        try:
+            state = next_state(state, tol, is_careful)
+        except np.linalg.LinAlgError:
+            break  # Rounding has ended the progress.
+        if state.duality_gap < _GAP_TO_CERTIFY * tol:
+            yield _as_guesses(state)
+    yield _as_guesses(state)
 
-    def solve(system: Array, goal: float, corrects: bool) -> None:
-        """For the step towards the central point whose duality gap is `goal`."""
-        right_side = sum(part.aim(goal / order, corrects) for part in iterates) + 2 * problem.target.ravel()
-        multipliers = np.linalg.solve(system, right_side)
-        for part in iterates:
-            part.propose(multipliers)
 
-    def reach() -> list[float]:
-        """The longest primal and dual shares of that step, up to 2."""
-        return [1 / max(-value, 0.5) for value in np.min([part.shrinkage() for part in iterates], axis=0).tolist()]
+def start(problem: BlockProblem) -> State:
+    """The SLD observables, with an R and an S that suit their commutators."""
+    mu = _FIRST_GAP / _total_order(problem)
+    return State(problem, [_block_start(block, problem, mu) for block in problem.blocks])
 
-    with suppress(np.linalg.LinAlgError):  # rounding has ended the progress
-        for _ in range(_STEPS):
-            system = np.sum([part.linearise(duality > _ROUGH and not is_careful) for part in iterates], axis=0)
-            # A predictor that aimed below the final gap would keep the corrector from ever making L symmetric.
-            solve(system, tol / 5, corrects=False)
-            lengths = [min(length, 1) for length in reach()]
-            goal = max(sum(part.duality(*lengths) for part in iterates) ** 2 / duality, tol / 5)
-            # After a long predictor, correcting the corrector converges, and saves a fifth of the factorisations.
-            for _ in range(2 if min(lengths) > 0.5 and not is_careful else 1):
-                solve(system, goal, corrects=True)
-            lengths = reach()
-            lengths = [min((0.9 + 0.09 * min(*lengths, 1)) * length, 1) for length in lengths]
-            duality = sum(part.duality(*lengths) for part in iterates)
-            for part in iterates:
-                part.advance(*lengths)
-            yield [part.guess() for part in iterates] if duality < 3 * tol else None
-    yield [part.guess() for part in iterates]
+
+def next_state(state: State, tol: float, is_careful: bool) -> State:
+    """One predictor-corrector step."""
+    gap, order = state.duality_gap, _total_order(state.problem)
+    precision: Precision = np.float64
+    if gap > _SINGLE_PRECISION_GAP and not is_careful:
+        precision = np.float32
+    system = newton_system(state, precision)
+
+    # The predictor aims straight at the final gap. The further it gets, the lower the corrector can aim.
+    least_gap = _LEAST_GAP_SHARE * tol
+    predictor = solve(system, least_gap / order)
+    boundary = _lengths_to_boundary(system, predictor)
+    lengths = Lengths(min(boundary.primal, 1), min(boundary.dual, 1))
+    predicted_gap = advance(state, predictor, lengths).duality_gap
+    mu = max(predicted_gap**2 / gap, least_gap) / order
+
+    step = solve(system, mu, trial=predictor)
+    if min(lengths) > _LONG_PREDICTOR and not is_careful:
+        step = solve(system, mu, trial=step)
+    return advance(state, step, _safe_lengths(system, step))
+
+
+def advance(state: State, step: list[BlockStep], lengths: Lengths) -> State:
+    primal, dual = lengths
+    blocks = [
+        BlockState(Y + primal * dY, R + primal * dR, S + dual * dS, W + dual * dW)
+        for (Y, R, S, W), (dY, dR, dS, dW) in zip(state.blocks, step, strict=True)
+    ]
+    return State(state.problem, blocks)
+
+
+def _total_order(problem: BlockProblem) -> int:
+    """The orders of S, summed over the blocks."""
+    return problem.count * sum(block.rank for block in problem.blocks)
+
+
+def _block_start(block: Block, problem: BlockProblem, mu: float) -> BlockState:
+    """R = mu (1 + M)^-1, with the M that makes L symmetric for two observables. It is a good start for more too.
+
+    M shares its eigenvectors with the antisymmetric part of Y Y^H. Where that has the eigenvalue a, M has the m that
+    solves mu m / (1 - m^2) = a.
+    """
+    Y = stacked(block.combine(problem.target))
+    a, vectors = np.linalg.eigh(antisymmetric_part(Y @ adjoint(Y), problem.count))
+    m = 2 * a / (mu + np.hypot(mu, 2 * a))
+    R = from_spectrum(mu / (1 + m), vectors)
+
+    # For more than two observables M has to be made antisymmetric, and that can take an eigenvalue below -1.
+    M = antisymmetric_part(from_spectrum(m, vectors), problem.count)
+    least = np.linalg.eigvalsh(M)[0]
+    S = np.eye(len(M)) + _FIRST_ANTISYMMETRY * M / max(-least, 1)
+    return BlockState(Y, R, S, W=Y)
+
+
+def _lengths_to_boundary(system: NewtonSystem, step: list[BlockStep]) -> Lengths:
+    """The lengths at which the first R and the first S become singular."""
+    least_eigenvalues = []
+    for block, change in zip(system.blocks, step, strict=True):
+        # These have the eigenvalues of R^-1 dR and S^-1 dS.
+        relative = block.whiteners @ np.array([change.dR, change.dS]) @ adjoint(block.whiteners)
+        least_eigenvalues.append(np.linalg.eigvalsh(relative)[:, 0])
+    rates = np.maximum(-np.min(least_eigenvalues, axis=0), 1 / _FARTHEST_BOUNDARY)
+    return Lengths(*(1 / rates).tolist())
+
+
+def _safe_lengths(system: NewtonSystem, step: list[BlockStep]) -> Lengths:
+    """Lengths of at most 1 that keep R and S well inside their cones."""
+    boundary = _lengths_to_boundary(system, step)
+    fraction = _BOUNDARY_FRACTION + _EXTRA_FRACTION * min(boundary.primal, boundary.dual, 1)
+    return Lengths(min(fraction * boundary.primal, 1), min(fraction * boundary.dual, 1))
+
+
+def _as_guesses(state: State) -> list[Guess]:
+    count = state.problem.count
+    return [
+        Guess(point.Y, point.L, point.S, point.W, scales=np.ones((count, block.rank)))
+        for block, point in zip(state.problem.blocks, state.blocks, strict=True)
+    ]

@@ -1,85 +1,177 @@
 """Douglas-Rachford splitting with Anderson acceleration. It takes hundreds of steps, each one eigendecomposition.
 
-The state z of a block is the scaled primal matrix minus the scaled dual one, so its positive part is the former.
+In the units of `scaling`, the programme is to minimise tr(cost primal) over matrices that are positive and lie in an
+affine set: L is symmetric, Y is Hermitian and unbiased, and the lower right corner is diag(v^-2). The optimal primal
+and dual matrices are positive and orthogonal, so one Hermitian matrix z for each block holds both:
+
+    primal = the positive part of z,      dual = primal - z,
+    residual(z) = (the projection of primal + dual - cost onto the affine set) - primal.
+
+The residual vanishes exactly at the optimum, and the plain iteration z <- z + residual(z) converges to it.
 """
 
-from collections.abc import Callable, Iterator
-from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, norm
+from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.blocks import BlockProblem
-from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, exchanged, stacked
-from holevo_sdp.solvers.nagaoka_hayashi.scaling import balanced
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket, stacked, symmetric_part
+from holevo_sdp.solvers.nagaoka_hayashi.scaling import Scales, balanced
 
+# Anderson acceleration remembers this many steps, each at the price of two copies of z.
 _MEMORY = 15
 
+# Successive steps are nearly parallel, so their Gram matrix gets a ridge of this share of its trace.
+_RIDGE = 1e-10
 
-class _Splitting:
-    """The fixed-point map, on one real vector that holds Re z + Im z for every block."""
+# An accelerated step is discarded if the residual grows by this factor, which a plain step never lets it do.
+_MOST_GROWTH = 2
 
-    def __init__(self, problem: BlockProblem) -> None:
-        self._problem, self._scales = balanced(problem)
-        starts = []
-        for rows, scales in zip(problem.combine(problem.target), self._scales, strict=True):
-            rows, both = stacked(rows), scales.both[:, None]
-            primal, dual = np.vstack([rows, np.eye(rows.shape[1])]), np.vstack([np.eye(len(rows)), -adjoint(rows)])
-            starts.append((primal / both) @ adjoint(primal / both) - (dual * both) @ adjoint(dual * both))
-        self.start, self._ends = _packed(starts), np.cumsum([matrix.size for matrix in starts])
+# A certificate costs several steps. One is due after so many, and then after the larger of a number and a fifth more.
+_FIRST_CHECK, _CHECK_INTERVAL, _CHECK_DIVISOR = 20, 30, 5
 
-    def residual(self, point: Array) -> Array:
-        self._primal, self._dual = [], []
-        for part, scales in zip(np.split(point, self._ends[:-1]), self._scales, strict=True):
-            half = part.reshape(len(scales.both), -1) * (0.5 + 0.5j)
-            matrix = half + adjoint(half)
-            values, vectors = np.linalg.eigh(matrix)
-            factor = vectors[:, values > 0] * np.sqrt(values[values > 0])
-            self._primal.append(factor @ adjoint(factor))
-            self._dual.append(self._primal[-1] - matrix)
-        reflected = [primal + dual for primal, dual in zip(self._primal, self._dual, strict=True)]
-        orders = [scales.rows.size for scales in self._scales]
-        observables = self._problem.feasible([z[:order, order:] for z, order in zip(reflected, orders, strict=True)])
-        for z, order, rows, scales in zip(reflected, orders, observables, self._scales, strict=True):
-            z[:order, :order] = (z[:order, :order] + exchanged(z[:order, :order], len(rows))) / 2
-            z[range(order), range(order)] -= scales.rows.ravel() ** 2
-            z[:order, order:], z[order:, :order] = stacked(rows), adjoint(stacked(rows))
-            z[order:, order:] = np.diag(scales.columns**-2)
-        return _packed([z - primal for z, primal in zip(reflected, self._primal, strict=True)])
+# An early check waits until the residual has fallen to this share, so that a nearly closed gap does not ask for many.
+_LEAST_FALL = 0.7
 
-    def guesses(self) -> list[Guess]:
-        """Those of the last point whose residual was taken."""
-        return [scales.guess(*pair) for scales, *pair in zip(self._scales, self._primal, self._dual, strict=True)]
+
+class _Point(NamedTuple):
+    """`z` and its `residual`, each packed into one real vector, and every block's `primal` and `dual` matrix."""
+
+    z: Array
+    residual: Array
+    primal: list[Array]
+    dual: list[Array]
+
+
+class _Anderson:
+    """The latest steps dz_i, and the changes dr_i of the residual r that they caused.
+
+    The next step is r - sum_i c_i (dz_i + dr_i), where c minimises |r - sum_i c_i dr_i|. The arrays are large, so the
+    newest entry overwrites the oldest in place.
+    """
+
+    def __init__(self, length: int) -> None:
+        self._residual_changes = np.empty((_MEMORY, length))
+        self._total_changes = np.empty((_MEMORY, length))
+        self._gram = np.empty((_MEMORY, _MEMORY))
+        self._recorded = 0
+
+    @property
+    def used(self) -> int:
+        return min(self._recorded, _MEMORY)
+
+    def step(self, residual: Array) -> Array:
+        used = self.used
+        gram = self._gram[:used, :used]
+        if gram.trace() == 0:
+            return residual
+        ridge = _RIDGE * gram.trace() * np.eye(used)
+        coefficients = np.linalg.solve(gram + ridge, self._residual_changes[:used] @ residual)
+        step: Array = residual - coefficients @ self._total_changes[:used]
+        return step
+
+    def record(self, step: Array, residual_change: Array) -> None:
+        slot = self._recorded % _MEMORY
+        self._recorded += 1
+        self._residual_changes[slot] = residual_change
+        self._total_changes[slot] = step + residual_change
+        products = self._residual_changes[: self.used] @ residual_change
+        self._gram[slot, : self.used] = products
+        self._gram[: self.used, slot] = products
+
+    def forget(self) -> None:
+        self._recorded = 0
+
+
+def tighten(bracket: NagaokaHayashiBracket, tol: float, most_steps: int) -> NagaokaHayashiBracket:
+    """The bracket once its relative width is `tol`, or after `most_steps`."""
+    scaled, scales = balanced(bracket.problem)
+    point = _evaluate(scaled, scales, _start(bracket.problem, scales))
+    anderson = _Anderson(len(point.z))
+    next_check, residual_to_check = _FIRST_CHECK, -np.inf
+    # The progress bar gets a bare iterator, because the most steps are no estimate of their number.
+    for steps in tracked(iter(range(1, most_steps + 1)), "Nagaoka-Hayashi"):
+        residual_norm = float(norm(point.residual))
+        is_last = steps == most_steps
+        if is_last or steps >= next_check or residual_norm <= residual_to_check:
+            guesses = list(map(Scales.guess, scales, point.primal, point.dual))
+            bracket = bracket.tightened(guesses, "splitting")
+            if is_last or bracket.gap <= tol:
+                break
+            next_check = steps + max(_CHECK_INTERVAL, steps // _CHECK_DIVISOR)
+            # The gap falls roughly in proportion to the residual.
+            residual_to_check = residual_norm * min(tol / bracket.gap, _LEAST_FALL)
+
+        step = anderson.step(point.residual)
+        following = _evaluate(scaled, scales, point.z + step)
+        if anderson.used > 0 and norm(following.residual) > _MOST_GROWTH * residual_norm:
+            anderson.forget()
+            step = point.residual
+            following = _evaluate(scaled, scales, point.z + step)
+        anderson.record(step, following.residual - point.residual)
+        point = following
+    return bracket
+
+
+def _start(problem: BlockProblem, scales: list[Scales]) -> Array:
+    """z for the SLD observables Y, with L = Y Y^H, S = 1 and W = Y."""
+    matrices = []
+    for sld, block_scales in zip(problem.combine(problem.target), scales, strict=True):
+        Y, d = stacked(sld), block_scales.d[:, None]
+        primal_root = np.vstack([Y, np.eye(Y.shape[1])]) / d
+        dual_root = np.vstack([np.eye(len(Y)), -adjoint(Y)]) * d
+        matrices.append(primal_root @ adjoint(primal_root) - dual_root @ adjoint(dual_root))
+    return _packed(matrices)
+
+
+def _evaluate(scaled: BlockProblem, scales: list[Scales], z: Array) -> _Point:
+    matrices = _unpacked(z, scales)
+    primal = list(map(_positive_part, matrices))
+    dual = list(map(np.subtract, primal, matrices))
+    reflected = list(map(np.add, primal, dual))
+    projected = _affine_step(scaled, scales, reflected)
+    residual = _packed(list(map(np.subtract, projected, primal)))
+    return _Point(z, residual, primal, dual)
+
+
+def _positive_part(matrix: Array) -> Array:
+    values, vectors = np.linalg.eigh(matrix)
+    is_positive = values > 0
+    root = vectors[:, is_positive] * np.sqrt(values[is_positive])
+    part: Array = root @ adjoint(root)
+    return part
+
+
+def _affine_step(scaled: BlockProblem, scales: list[Scales], matrices: list[Array]) -> list[Array]:
+    """Subtract the cost from each block's matrix, and project them all onto the affine set."""
+    orders = [block_scales.order for block_scales in scales]
+    observables = scaled.feasible([matrix[:order, order:] for matrix, order in zip(matrices, orders, strict=True)])
+    projections = []
+    for matrix, order, rows, (u, v) in zip(matrices, orders, observables, scales, strict=True):
+        projection = np.empty_like(matrix)
+        projection[:order, :order] = symmetric_part(matrix[:order, :order], scaled.count)
+        projection[:order, order:] = stacked(rows)
+        projection[order:, :order] = adjoint(stacked(rows))
+        projection[order:, order:] = np.diag(v**-2)
+        # The cost is symmetric, so it can be subtracted after the projection.
+        diagonal = np.arange(order)
+        projection[diagonal, diagonal] -= u.ravel() ** 2
+        projections.append(projection)
+    return projections
 
 
 def _packed(matrices: list[Array]) -> Array:
+    """Hermitian matrices as one real vector, Re + Im. That keeps their inner product."""
     return np.concatenate([(matrix.real + matrix.imag).ravel() for matrix in matrices])
 
 
-def guesses(problem: BlockProblem, tol: float, steps: int, gap: Callable[[], float]) -> Iterator[list[Guess] | None]:
-    """One item for each step. A point comes when the residual has fallen as far as the last one's `gap` needed to."""
-    splitting = _Splitting(problem)
-    point, residual = splitting.start, splitting.residual(splitting.start)
-    differences, moves = np.empty((2, _MEMORY, len(point)))
-    gram, stored, goal, latest = np.empty((_MEMORY, _MEMORY)), 0, np.inf, 20
-    for step in count(1):
-        size, used = float(norm(residual)), min(stored, _MEMORY)
-        if step >= min(latest, steps) or size <= goal < np.inf:
-            yield splitting.guesses()
-            if step >= steps:
-                return
-            goal, latest = size * min(tol / gap(), 0.7), step + max(30, step // 5)
-        else:
-            yield None
-        products = gram[:used, :used]
-        ridge = (1e-10 * products.trace() + 1e-300) * np.eye(used)
-        move = residual - np.linalg.solve(products + ridge, differences[:used] @ residual) @ moves[:used]
-        following = splitting.residual(point + move)
-        if used and norm(following) > 2 * size:
-            move, stored = residual, 0
-            following = splitting.residual(point + move)
-        slot, used = stored % _MEMORY, min(stored + 1, _MEMORY)
-        differences[slot] = following - residual
-        moves[slot] = move + differences[slot]
-        gram[slot, :used] = gram[:used, slot] = differences[:used] @ differences[slot]
-        point, residual, stored = point + move, following, stored + 1
+def _unpacked(vector: Array, scales: list[Scales]) -> list[Array]:
+    matrices, start = [], 0
+    for block_scales in scales:
+        order = block_scales.order + len(block_scales.v)
+        half = vector[start : start + order**2].reshape(order, order) * (0.5 + 0.5j)
+        matrices.append(half + adjoint(half))
+        start += order**2
+    return matrices

@@ -1,52 +1,81 @@
-"""The default route: the interior-point method where its steps are cheap, and otherwise splitting first.
+"""The default route to the Nagaoka-Hayashi bound.
 
-Splitting alone is not enough. It has a slow tail, above all where eigenvalues are tiny.
+Four stages, each only if the bracket is still open:
+
+1. The interior-point method without the faintest levels, if that saves much time.
+2. Splitting, if it should be faster than the interior-point method. It has a slow tail, above all where eigenvalues
+   are tiny, so it gets only as long as that method would take.
+3. The interior-point method, if its Newton matrices fit in memory.
+4. The same without its shortcuts, if it has stalled early.
 """
 
 import math
-from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple, Self
 
 from holevo_sdp.errors import TooLargeError
-from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.blocks import BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi import interior_point, splitting
-from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, NagaokaHayashiBracket
-from holevo_sdp.solvers.nagaoka_hayashi.newton_system import unknowns
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
+from holevo_sdp.solvers.nagaoka_hayashi.newton_matrix import unknowns
 from holevo_sdp.solvers.nagaoka_hayashi.truncation import padded, truncated
 
-# The largest order of the matrix inequality, and the most entries of the Newton systems, over all blocks.
-MAX_ORDER, _MAX_NEWTON_ENTRIES = 1024, 2**27
+# The largest order of the matrix inequality. Several blocks count as one with as many entries.
+MAX_ORDER = 1024
+
+# The most entries of all Newton matrices together, which then take 1 GiB.
+_MAX_NEWTON_ENTRIES = 2**27
 
 # Splitting takes about this many steps for each block, and is given up after the second number.
 _USUAL_STEPS, _MOST_STEPS = 300, 5000
 
-# A solve of over so many seconds is first tried without the levels that hold less than this share of the tolerance.
-_QUICK, _FAINT = 0.05, 3e-4
+# A solve that takes fewer seconds than this is too quick for a truncation to pay.
+_SECONDS_TO_TRUNCATE = 0.05
+
+# Levels that hold less than this share of the tolerance are left out, and then seldom keep the bracket open.
+_TRUNCATED_SHARE = 3e-4
+
+# If so many solutions of the truncated problem leave the bracket open, then the missing levels matter.
+_TRUNCATED_CHECKS = 8
 
 # A bracket that stops below this width has met rounding, which a more careful solve would meet too.
-_WORTH_A_RETRY = 1e-6
+_GAP_TO_RETRY = 1e-6
 
 
-class _Work(NamedTuple):
-    """Rough seconds on one core, for a whole `interior` solve and for one splitting `step`."""
+class _Seconds(NamedTuple):
+    """Rough times on one core. A whole `interior_point` solve takes forever if it does not fit in memory."""
 
-    interior: float
-    step: float
-    blocks: int
+    interior_point: float
+    splitting_step: float
+    usual_splitting: float
 
     @classmethod
     def of(cls, problem: BlockProblem) -> Self:
-        sizes = [unknowns(problem.count, block.rank) for block in problem.blocks]
         orders = [problem.count * block.rank + block.size for block in problem.blocks]
         _require_order(orders)
-        interior = sum(2e-3 + 3e-8 * size**2 + 3e-11 * size**3 for size in sizes)
-        fits = sum(size**2 for size in sizes) <= _MAX_NEWTON_ENTRIES
-        return cls(interior if fits else math.inf, sum(1e-4 + 1e-7 * n**2 + 5e-10 * n**3 for n in orders), len(sizes))
+        step = sum(map(_splitting_step_seconds, orders))
+
+        newton_orders = [unknowns(problem.count, block.rank) for block in problem.blocks]
+        interior = math.inf
+        if sum(order**2 for order in newton_orders) <= _MAX_NEWTON_ENTRIES:
+            interior = sum(map(_interior_point_seconds, newton_orders))
+        return cls(interior, step, _USUAL_STEPS * len(problem.blocks) * step)
 
     @property
-    def splits(self) -> bool:
-        return self.interior > _USUAL_STEPS * self.blocks * self.step
+    def favour_splitting(self) -> bool:
+        return self.usual_splitting < self.interior_point
+
+
+def _interior_point_seconds(order: int) -> float:
+    """For one block whose Newton matrix has this `order`."""
+    overhead, assembly, factorisation = 2e-3, 3e-8 * order**2, 3e-11 * order**3
+    return overhead + assembly + factorisation
+
+
+def _splitting_step_seconds(order: int) -> float:
+    """For one block whose matrix inequality has this `order`."""
+    overhead, projection, eigendecomposition = 1e-4, 1e-7 * order**2, 5e-10 * order**3
+    return overhead + projection + eigendecomposition
 
 
 def admit(count: int, ranks: list[int]) -> None:
@@ -55,7 +84,8 @@ def admit(count: int, ranks: list[int]) -> None:
 
 
 def _require_order(orders: list[int]) -> None:
-    if (order := math.hypot(*orders)) > MAX_ORDER:
+    order = math.hypot(*orders)
+    if order > MAX_ORDER:
         raise TooLargeError(
             f"The Nagaoka-Hayashi bound needs a matrix inequality of order {order:.0f} or more; the limit is "
             f"{MAX_ORDER}. holevo_bound is a lower bound on it, at any size."
@@ -63,33 +93,45 @@ def _require_order(orders: list[int]) -> None:
 
 
 def seconds(problem: BlockProblem) -> float:
-    """A rough time on one core."""
-    work = _Work.of(problem)
-    return min(work.interior, 3 * _USUAL_STEPS * work.blocks * work.step)
+    """A rough time on one core. It allows splitting three times its usual steps, for the slow tail."""
+    times = _Seconds.of(problem)
+    return min(times.interior_point, 3 * times.usual_splitting)
 
 
 def solve(problem: BlockProblem, tol: float) -> NagaokaHayashiBracket:
     """A bracket of relative width `tol`, or the narrowest that was found."""
-    work, bracket = _Work.of(problem), NagaokaHayashiBracket.around_sld(problem)
+    times = _Seconds.of(problem)
+    bracket = NagaokaHayashiBracket.around_sld(problem)
+    if bracket.gap > tol and times.interior_point > _SECONDS_TO_TRUNCATE:
+        bracket = _try_truncation(bracket, tol, times)
+    if bracket.gap > tol and times.favour_splitting:
+        most_steps = int(min(times.interior_point / times.splitting_step, _MOST_STEPS))
+        bracket = splitting.tighten(bracket, tol, most_steps)
+    if math.isinf(times.interior_point):
+        return bracket
+    if bracket.gap > tol:
+        bracket = _try_interior_point(bracket, tol, is_careful=False)
+    if bracket.gap > max(tol, _GAP_TO_RETRY):
+        bracket = _try_interior_point(bracket, tol, is_careful=True)
+    return bracket
 
-    def run(method: str, steps: Iterable[list[Guess] | None], most: float = math.inf) -> None:
-        """Until the bracket closes, or has been checked `most` times."""
-        if bracket.gap > tol:
-            bracket.method = method
-            for checks, guesses in enumerate(filter(None, tracked(steps, "Nagaoka-Hayashi")), start=1):
-                if bracket.tighten(guesses) <= tol or checks >= most:
-                    return
 
-    if work.interior > _QUICK:
-        head = truncated(problem, _FAINT * tol)
-        if (smaller := _Work.of(head)).interior < work.interior / 2 and not smaller.splits:
-            steps = interior_point.guesses(head, tol / 2)
-            run("interior point", (guesses and padded(guesses, problem) for guesses in steps), most=8)
-    if work.splits:
-        budget = int(min(work.interior / work.step, _MOST_STEPS))
-        run("splitting", splitting.guesses(problem, tol, budget, lambda: bracket.gap))
-    if work.interior < math.inf:
-        run("interior point", interior_point.guesses(problem, tol))
-        if bracket.gap > _WORTH_A_RETRY:
-            run("interior point", interior_point.guesses(problem, tol, is_careful=True))
+def _try_truncation(bracket: NagaokaHayashiBracket, tol: float, whole_times: _Seconds) -> NagaokaHayashiBracket:
+    smaller = truncated(bracket.problem, _TRUNCATED_SHARE * tol)
+    times = _Seconds.of(smaller)
+    if times.favour_splitting or times.interior_point >= whole_times.interior_point / 2:
+        return bracket
+    # Half of the tolerance is left for the missing levels.
+    for guesses in islice(interior_point.guesses(smaller, tol / 2), _TRUNCATED_CHECKS):
+        bracket = bracket.tightened(padded(guesses, bracket.problem), "interior point")
+        if bracket.gap <= tol:
+            break
+    return bracket
+
+
+def _try_interior_point(bracket: NagaokaHayashiBracket, tol: float, is_careful: bool) -> NagaokaHayashiBracket:
+    for guesses in interior_point.guesses(bracket.problem, tol, is_careful):
+        bracket = bracket.tightened(guesses, "interior point")
+        if bracket.gap <= tol:
+            break
     return bracket

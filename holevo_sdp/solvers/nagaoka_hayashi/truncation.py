@@ -5,39 +5,53 @@ Its solution is only a guess for the whole problem, and is certified there.
 
 import numpy as np
 
-from holevo_sdp.arrays import adjoint, squared_norm
+from holevo_sdp.arrays import Array, adjoint, squared_norm
 from holevo_sdp.solvers.blocks import Block, BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, stacked
 
 
-def truncated(problem: BlockProblem, faint: float) -> BlockProblem:
-    """Without the last rows of each block, as far as both their weight and their information are below `faint`."""
+def truncated(problem: BlockProblem, threshold: float) -> BlockProblem:
+    """Without the last rows of each block, as far as their weight plus their information is below `threshold`."""
     blocks = []
     for block in problem.blocks:
         sizes = block.roots**2 + squared_norm(block.scores).sum(0)
-        rank = 1 + np.flatnonzero(sizes > faint).max(initial=0)
+        rank = 1 + np.flatnonzero(sizes > threshold).max(initial=0)
         blocks.append(Block(block.roots[:rank], block.scores[:, :rank]))
     return BlockProblem.orthonormalised(blocks, problem.target)
 
 
 def padded(guesses: list[Guess], problem: BlockProblem) -> list[Guess]:
     """Guesses for the whole `problem`, from those for its truncation."""
-    count, whole = problem.count, []
-    heads = [guess.forces.reshape(count, -1, guess.forces.shape[1]) for guess in guesses]
-    responses = sum(
-        block.responses(np.pad(head, [(0, 0), (0, block.rank - head.shape[1]), (0, 0)]))
-        for block, head in zip(problem.blocks, heads, strict=True)
-    )
-    for block, guess, head in zip(problem.blocks, guesses, heads, strict=True):
-        rank = head.shape[1]
-        observables, forces = block.combine(problem.target), block.combine(np.asarray(responses))
-        observables[:, :rank], forces[:, :rank] = guess.observables.reshape(head.shape), head
-        mirrored = adjoint(observables[:, :rank, rank : block.rank])
-        observables[:, rank:, :rank] = mirrored * block.roots[rank:, None] / block.roots[:rank]
-        rows = stacked(observables)
-        moments, slack = rows @ adjoint(rows), np.eye(len(rows), dtype=complex)
-        kept = np.arange(len(rows)) % block.rank < rank
-        moments[np.ix_(kept, kept)], slack[np.ix_(kept, kept)] = guess.moments, guess.slack
-        scales = np.pad(guess.scales, [(0, 0), (0, block.rank - rank)], "edge")
-        whole.append(Guess(rows, moments, slack, stacked(forces), scales))
-    return whole
+    forces = []
+    for block, guess in zip(problem.blocks, guesses, strict=True):
+        kept_rows = guess.forces.reshape(problem.count, -1, block.size)
+        missing = block.rank - kept_rows.shape[1]
+        forces.append(np.pad(kept_rows, [(0, 0), (0, missing), (0, 0)]))
+    multipliers = problem.responses(forces)
+    return [
+        _padded_block(guess, block, problem.target, multipliers)
+        for block, guess in zip(problem.blocks, guesses, strict=True)
+    ]
+
+
+def _padded_block(guess: Guess, block: Block, target: Array, multipliers: Array) -> Guess:
+    """The missing rows are filled in as for the SLD bound: Y = G F, W = y F, L = Y Y^H and S = 1."""
+    count, kept = guess.scales.shape
+    observables = block.combine(target)
+    observables[:, :kept] = guess.observables.reshape(count, kept, -1)
+    # X is Hermitian, so the kept rows fix the first columns of the missing ones.
+    mirrored = adjoint(observables[:, :kept, kept : block.rank])
+    observables[:, kept:, :kept] = mirrored * block.roots[kept:, None] / block.roots[:kept]
+    Y = stacked(observables)
+
+    forces = block.combine(multipliers)
+    forces[:, :kept] = guess.forces.reshape(count, kept, -1)
+
+    is_kept = np.tile(np.arange(block.rank) < kept, count)
+    kept_entries = np.ix_(is_kept, is_kept)
+    L = Y @ adjoint(Y)
+    L[kept_entries] = guess.moments
+    S = np.eye(len(Y), dtype=complex)
+    S[kept_entries] = guess.slack
+    scales = np.pad(guess.scales, [(0, 0), (0, block.rank - kept)], "edge")
+    return Guess(Y, L, S, stacked(forces), scales)
