@@ -50,6 +50,12 @@ def hermitian(order: int) -> cp.Expression:
     return half + half.H
 
 
+def assign_hermitian(variable: cp.Expression, matrix: Array) -> None:
+    """Give a `hermitian` variable this value, at which every expression that holds it is then evaluated."""
+    (coordinates,) = variable.variables()
+    coordinates.value = matrix.real + matrix.imag
+
+
 def positive_semidefinite(matrix: cp.Expression) -> cp.Constraint:
     """The constraint that a Hermitian `matrix` >= 0, on the real matrix of twice the order."""
     real, imaginary = cp.real(matrix), cp.imag(matrix)

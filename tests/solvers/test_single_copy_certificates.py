@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import holevo_sdp as hs
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction
-from holevo_sdp.solvers.most_informative import descent
-from holevo_sdp.solvers.most_informative.certificate import Pencil
+from holevo_sdp.solvers.most_informative import branch_and_bound, descent
+from holevo_sdp.solvers.most_informative.certificate import DualPoint, local_maxima
 from holevo_sdp.solvers.most_informative.povm import Levels, isometry
 from holevo_sdp.solvers.nagaoka_hayashi import interior_point, structured
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
@@ -46,7 +46,9 @@ def test_a_perturbed_point_only_widens_the_nagaoka_hayashi_bracket(seed, noise):
 def test_cells_never_prove_more_than_a_vector_allows(seed, noise, cells):
     levels = Levels(problem_of(rng := np.random.default_rng(seed)))
     point = descent.descend(levels, isometry(states.gaussian(rng, 16, levels.size)), 0 * levels.target, 1e-3)
-    pencil = Pencil(levels, point.multipliers, point.prices + noise * states.hermitian(rng, *point.prices.shape), 1e-6)
-    lower = pencil.prove(pencil.value, 1e-6, cells).lower
-    assert lower <= pencil.value / pencil.climb(100, rng)[1].max() * (1 + 1e-9)
+    T = point.completeness_multiplier + noise * states.hermitian(rng, levels.size, levels.size)
+    dual = DualPoint.of(levels, point.multipliers, T, shift=1e-6)
+    lower = branch_and_bound.prove(dual, dual.value, 1e-6, cells).lower
+    _, ratios = local_maxima(dual, 100, rng)
+    assert lower <= dual.value / ratios.max() * (1 + 1e-9)
     assert lower <= levels.outcomes(point.bras).cost

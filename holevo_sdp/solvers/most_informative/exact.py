@@ -9,27 +9,36 @@ from holevo_sdp.arrays import Array, adjoint, from_spectrum
 def one_at_a_time(observables: Array, deviations: Array) -> tuple[Array, Array]:
     """Bras and estimates of measuring one observable, picked with a chance in proportion to its standard deviation.
 
-    This is optimal for one wanted quantity, and for a qubit's uncorrelated SLD observables.
+    An outcome reports its eigenvalue over that chance for its own observable, and 0 for the others. This is optimal for
+    one wanted quantity, and for a qubit's uncorrelated SLD observables.
     """
+    count, size, _ = observables.shape
     chances = deviations / deviations.sum()
     values, vectors = np.linalg.eigh(observables)
     bras = np.sqrt(chances)[:, None, None] * adjoint(vectors)
-    estimates = (values / chances[:, None])[..., None] * np.eye(len(chances))[:, None]
-    return bras.reshape(-1, bras.shape[-1]), estimates.reshape(-1, len(chances))
+    own_estimates = values / chances[:, None]
+    estimates = own_estimates[..., None] * np.eye(count)[:, None]
+    return bras.reshape(-1, size), estimates.reshape(-1, count)
 
 
 def on_pure_state(observables: Array) -> tuple[Array, Array]:
-    """K + 1 bras and estimates that attain the Holevo function at the first basis vector. The rest reports 0.
+    """K + 1 bras and estimates that attain the Holevo function at the first basis vector psi. The rest reports 0.
 
-    The vectors X_k psi, with a Gram matrix made real by an ancilla, are spread over the corners of a simplex.
+    Let Y have the rows <psi| X_k, and Z = Y Y^H. The covariance to attain is Re Z + |i Im Z| = C C^T. The corners c_m
+    of a regular simplex, with sum_m c_m = 0 and sum_m c_m c_m^T = 1, give
+
+        bra_m = <psi| / sqrt(K + 1) + c_m^T C^-1 Y,      estimate_m = sqrt(K + 1) C c_m.
+
+    These effects sum to at most 1, because C C^T >= Z.
     """
-    rows = observables[:, 0]
-    gram = rows @ adjoint(rows)
-    twists, planes = np.linalg.eigh(1j * gram.imag)
-    covariance = gram.real + from_spectrum(np.abs(twists), planes).real
-    scales = np.sqrt(covariance.diagonal())
-    root = scales[:, None] * np.linalg.cholesky(covariance / np.outer(scales, scales))
-    corners = scipy.linalg.helmert(len(rows) + 1).T
-    bras = corners @ np.linalg.solve(root, rows)
+    Y = observables[:, 0]
+    Z = Y @ adjoint(Y)
+    values, vectors = np.linalg.eigh(1j * Z.imag)
+    covariance = Z.real + from_spectrum(np.abs(values), vectors).real
+    C = np.linalg.cholesky(covariance)
+
+    corners = scipy.linalg.helmert(len(Y) + 1).T
+    bras = corners @ np.linalg.solve(C, Y)
     bras[:, 0] += len(corners) ** -0.5
-    return bras, len(corners) ** 0.5 * corners @ root.T
+    estimates = len(corners) ** 0.5 * corners @ C.T
+    return bras, estimates
