@@ -10,6 +10,12 @@ import numpy as np
 from holevo_sdp.arrays import Array
 from holevo_sdp.errors import TooLargeError
 
+# A solver measures its residuals and not the bracket, which is wider, so it gets this share of the tolerance.
+_TOLERANCE_SHARE = 0.01
+
+# Clarabel stalls on degenerate models with its default regularisation, which is a tenth of this.
+_CLARABEL_REGULARISATION = 1e-7
+
 
 class Solver(NamedTuple):
     """A conic solver: cvxpy's name for it, its settings for a tolerance, and the largest real cone it gets."""
@@ -20,14 +26,14 @@ class Solver(NamedTuple):
 
 
 def _clarabel_settings(tol: float) -> dict[str, Any]:
-    # Clarabel stalls on degenerate models if it decomposes or rescales them, or regularises by its default.
-    tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol / 100)
+    # Clarabel also stalls on degenerate models if it decomposes or rescales them.
+    tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), _TOLERANCE_SHARE * tol)
     switches = dict.fromkeys(("chordal_decomposition_enable", "equilibrate_enable"), False)
-    return tolerances | switches | {"static_regularization_constant": 1e-7}
+    return tolerances | switches | {"static_regularization_constant": _CLARABEL_REGULARISATION}
 
 
 def _scs_settings(tol: float) -> dict[str, Any]:
-    return {"eps": tol / 100, "max_iters": 20_000}
+    return {"eps": _TOLERANCE_SHARE * tol, "max_iters": 20_000}
 
 
 SOLVERS = {

@@ -47,23 +47,25 @@ def _conjugate_gradients(curvature: Array, right_side: Array) -> Array:
     """The antisymmetric A for which Q - Q^T is `right_side`, where row k of Q is A_k curvature_k."""
     points, count, _ = shape = right_side.shape
     diagonal = np.maximum(curvature.diagonal(axis1=2, axis2=3).real, EPS)
-    preconditioner, residual = flatten(1 / (diagonal + diagonal.mT)), flatten(right_side)
+    preconditioner = flatten(1 / (diagonal + diagonal.mT))
+    residual = flatten(right_side)
     direction = residual * preconditioner
     size = np.vecdot(residual, direction).real[:, None]
-    enough, solution = _RESIDUAL * size, np.zeros(residual.shape, complex)
+    enough = _RESIDUAL * size
+    solution = np.zeros(residual.shape, complex)
     # Near the edge, rounding makes it take several times as many steps as there are unknowns.
     for _ in range(4 * count * (count - 1)):
         rows = (direction.reshape(points, count, 1, count) @ curvature).reshape(shape)
         image = flatten(rows - rows.mT)
-        bend = np.vecdot(direction, image).real[:, None]
+        along_direction = np.vecdot(direction, image).real[:, None]
         # A point stands still once it has converged, or where rounding has made its curvature negative.
-        moving = (size > enough) & (bend > 0)
-        length = size / np.where(moving, bend, np.inf)
+        moving = (size > enough) & (along_direction > 0)
+        length = size / np.where(moving, along_direction, np.inf)
         solution += length * direction
         residual = residual - length * image
         preconditioned = residual * preconditioner
         previous = np.where(moving, size, np.inf)
-        size = np.vecdot(residual, preconditioned).real[:, None] * moving
+        size = np.where(moving, np.vecdot(residual, preconditioned).real[:, None], 0)
         if not np.count_nonzero(size > enough):
             break
         direction = preconditioned + size / previous * direction

@@ -18,8 +18,16 @@ from holevo_sdp.solvers.holevo.certificate import (
     primal_point,
     sld_point,
 )
+from holevo_sdp.solvers.holevo.structured import EDGE_SLACK_SHARE
 
+# The space of observables grows at most this often, because each round solves a larger SDP.
 _ROUNDS = 8
+
+# Observables are of order 1, so a direction in which they are smaller than this is no new one.
+_LEAST_SINGULAR_VALUE = 1e-10
+
+# The Gram matrix has eigenvalues from 0 to 2. Those below this are the zeros of pure modes, moved by rounding.
+_LEAST_EIGENVALUE = 1e-14
 
 
 def holevo_programme(root: Array, derivatives: Array, target: Array) -> tuple[cp.Problem, cp.Variable]:
@@ -60,10 +68,12 @@ def _solve_point(problem: HolevoProblem, point: Array, bracket: HolevoBracket, t
             return
         # The multiplier of the matrix inequality has 1 + H in its corner.
         corner = conic.multiplier(programme.constraints[0])[None, :count, :count]
-        certificate = certify(problem, dual := Dual.nearest(corner.imag, tol / 20))
+        dual = Dual.nearest(corner.imag, EDGE_SLACK_SHARE * tol)
+        certificate = certify(problem, dual)
         bracket.tighten(point, certificate.lower, dual, certificate.primal)
         observables = np.transpose(coordinates.value) @ basis
-        if bracket.tighten(point, certificate.lower, dual, primal_point(problem, observables[None])) <= tol:
+        gap = bracket.tighten(point, certificate.lower, dual, primal_point(problem, observables[None]))
+        if gap <= tol:
             return
         larger = _span(problem, certificate.primal.observables, basis)
         if len(larger) == len(basis) or 2 * (count + len(larger)) > conic.SOLVERS[solver].largest_cone:
@@ -75,12 +85,12 @@ def _span(problem: HolevoProblem, observables: Array, *known: Array) -> Array:
     """An orthonormal basis (q, M) for `known` rows, the observables, and their images under i t."""
     rows = np.concatenate([*known, observables[0], problem.commute(observables)[0]])
     _, sizes, basis = np.linalg.svd(real_view(rows), full_matrices=False)
-    return basis[sizes > 1e-10].view(complex)
+    return basis[sizes > _LEAST_SINGULAR_VALUE].view(complex)
 
 
 def _root(problem: HolevoProblem, basis: Array) -> Array:
     """R, with R^H R the Gram matrix of the basis in the state's inner product."""
     commutators = real_view(basis) @ real_view(problem.commute(basis)[0]).T
     values, vectors = np.linalg.eigh(np.eye(len(basis)) + 1j * commutators)
-    kept = values > 1e-14
+    kept = values > _LEAST_EIGENVALUE
     return adjoint(vectors[:, kept] * np.sqrt(values[kept]))
