@@ -54,7 +54,7 @@ def test_reference_models(rho, drho, interest, relaxed, expected, solver):
 
 
 def test_clarabel_proves_a_value_above_nagaoka_hayashi():
-    assert checked(hs.Model(STAIRS, [HOPPING, STAGGER]), solver="clarabel").lower == approx(0.138300215, rel=1e-5)
+    assert checked(hs.Model(STAIRS, [HOPPING, STAGGER]), solver="clarabel").lower == approx(0.138300215, rel=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -62,14 +62,14 @@ def test_random_models_close_above_nagaoka_hayashi(seed):
     case = states.search_case(seed, largest=6)
     model = hs.Model(case.rho, case.drho)
     bound = checked(model, interest=case.interest)
-    assert bound.gap <= (1e-5 if seed % 4 < 2 else 1e-3)
+    assert bound.gap <= 2e-6
     assert hs.nagaoka_hayashi_bound(model, interest=case.interest).lower <= bound.upper * (1 + 1e-12)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_any_weight_gets_an_unbiased_measurement(seed):
     case = states.tame_case(seed)
-    assert checked(hs.Model(case.rho, case.drho), case.weight, case.interest, effort=0.3).gap < 1e-3
+    assert checked(hs.Model(case.rho, case.drho), case.weight, case.interest, effort=0.3).gap < 2e-5
 
 
 @given(seeds, st.integers(2, 6), st.integers(1, 6))
@@ -220,7 +220,7 @@ def test_a_measurement_on_copies_and_on_a_classical_model():
 def test_steep_spectra_with_unequal_weights(spectrum):
     drho = states.wishart(np.random.default_rng(3), 3, 3)[1]
     model = hs.Model(np.diag(spectrum) / sum(spectrum), drho)
-    assert hs.most_informative_bound(model, [1, 1e-8], interest=[0, 1]).gap < 1e-5
+    assert hs.most_informative_bound(model, [1, 1e-8], interest=[0, 1]).gap < 2e-6
 
 
 @pytest.mark.parametrize("decades", [2, 3, 5, 7, 12])
