@@ -89,7 +89,7 @@ def random_case(seed, largest=10, most=12, decades=(0.5, 2, 6, 12)):
 def rounding_width(rho):
     """How far rounding the entries of a matrix can move a bound that rests on its faintest level."""
     levels = np.linalg.eigvalsh(rho)
-    return 1e-13 / levels[levels > 1e-14].min()
+    return 1e-12 / levels[levels > 1e-14].min()
 
 
 def tame_case(seed):

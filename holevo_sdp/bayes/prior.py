@@ -44,8 +44,9 @@ class Prior:
             inner, support = below(np.array([0.1, 0.3, 0.5, 0.7, 0.9])), np.array(given.support(), float)
         except (TypeError, ValueError) as error:
             raise ModelError("The prior needs one value for each of its parameters, as in stats.gamma(3).") from error
-        has_atoms = hasattr(given, "pmf") and np.any(given.pmf(inner) > 0)
-        if has_atoms or not (hasattr(given, "pdf") and support.shape == (2,) and inner[0] < inner[4]):
+        # At its atoms, a discrete distribution has an infinite density, or none.
+        is_continuous = hasattr(given, "pdf") and not np.isinf(given.pdf(inner)).all()
+        if not (is_continuous and support.shape == (2,) and inner[0] < inner[4]):
             raise ModelError("The prior must be one continuous distribution with valid parameters.")
         self.centre, self.spread = inner[2], (inner[4] - inner[0]) / 2
         # A distribution on a circle claims the whole line, but its mass ends where its density is still high.

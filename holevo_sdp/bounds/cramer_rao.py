@@ -44,15 +44,20 @@ def sld(question: Question) -> Bound:
 
 def rld(question: Question) -> Bound:
     form = spectral_form(rld_metric(state_of(question.model)))
-    root = question.target.matrix @ form.transform.mT
-    value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
     is_lost = anywhere(question.undetermined | question.target.undetermined(form.directions), 1)
-    lower, upper = cost_range(form, question.target, root, is_lost).around_joint(value, value)
+    value, lower, upper = _rld_bracket(form, question.target, is_lost)
     lower = np.minimum(lower, _with_every_pole(form, question.target))
     lower = np.where(maybe_zero(form.metric, question.target).any(1), 0, lower)
     # Its own errors aside, it is never above the Holevo bound, and so never above twice the SLD bound.
     upper = np.minimum(upper, 2 * question.costs.total()[1])
     return question.answer("RLD", "closed form", Ends(value, value), Ends(lower, upper))
+
+
+def _rld_bracket(form: SpectralForm, target: Target, is_lost: Array) -> tuple[Array, Array, Array]:
+    """The value for the model as given, and the ends that its errors allow."""
+    root = target.matrix @ form.transform.mT
+    value = squared_norm(flatten(root)) + trace_norm(1j * (root @ adjoint(root)).imag)
+    return value, *cost_range(form, target, root, is_lost).around_joint(value, value)
 
 
 def _with_every_pole(form: SpectralForm, target: Target) -> Array | float:
@@ -66,5 +71,4 @@ def _with_every_pole(form: SpectralForm, target: Target) -> Array | float:
     if not is_left.any():
         return np.inf
     strict = spectral_form(form.metric._replace(kernel=kernel._replace(limits=limits)))
-    costs = cost_range(strict, target, target.matrix @ strict.transform.mT, np.zeros_like(is_left))
-    return np.where(is_left, costs.total()[0], np.inf)
+    return np.where(is_left, _rld_bracket(strict, target, np.zeros_like(is_left))[1], np.inf)

@@ -17,8 +17,6 @@ MAX_RESTARTS = 10_000
 # A space of up to this many real numbers may be spanned whole, and then any time is reached in one step.
 _SMALL_SPACE = 800
 
-_MANY_PERIODS = 20
-
 _BASIS_VECTORS = 80
 _BASIS_NUMBERS = 2**27
 
@@ -82,11 +80,10 @@ def _krylov(act: Callable[[Array], Array], unit: Array, duration: float) -> tupl
 def _first_columns(hessenberg: Array, durations: Array) -> Array:
     """Those of exp(t H) for each duration, (T, m), without the row of the error.
 
-    Over many periods `expm` alone loses ten times more than rounding, because it starts to square from a norm of 5. So
-    long durations are first cut into 2^k parts of norm 1.
+    `expm` alone loses ten times more than rounding, because it starts to square from a norm of 5. So
+    each duration is first cut into 2^k parts of norm 1.
     """
-    norms = durations * _rate(hessenberg)
-    halvings = np.where(norms > _MANY_PERIODS, np.frexp(norms)[1], 0)
+    halvings = np.maximum(np.frexp(durations * _rate(hessenberg))[1], 0)
     exponentials = scipy.linalg.expm(np.ldexp(durations, -halvings)[:, None, None] * hessenberg)
     for done in range(halvings.max()):
         parts = exponentials[halvings > done]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, norm
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, norm, reciprocal
 from holevo_sdp.channels.processes import ChannelOutput, Lindblad, Process
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.assembly import checked_sum
@@ -110,7 +110,7 @@ def _chain_rule(process: Process, point: _Point, places: list[int], count: int) 
     # The input's errors are written as terms of a size that has such a rounding.
     terms = norm(flatten(point.jet[1:])) + point.slope_errors / (errors[:, None] + EPS)
     sizes[:, :inherited] += terms
-    shrinking = (norm(flatten(jets[:, 1 : 1 + inherited])) + EPS * terms) / (terms + np.finfo(float).tiny)
+    shrinking = norm(flatten(jets[:, 1 : 1 + inherited])) * reciprocal(terms) + (terms == 0)
     surviving[:, :inherited] *= np.minimum(SAFETY * shrinking, 1)
     return ChannelOutput(jets, errors, sizes, surviving, is_factor)
 

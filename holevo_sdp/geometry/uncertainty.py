@@ -92,7 +92,7 @@ def cost_range(form: SpectralForm, target: Target, rows: Array, is_lost: Array) 
         lower = np.where(is_lost[:, None], np.maximum(parts.lower, _along_hidden(form, target)), parts.lower)
         parts = parts._replace(lower=lower, upper=np.where(is_lost[:, None], np.inf, parts.upper))
     if (is_in_doubt := form.directions.singular.any((1, 2)) & kernel.levels.any(1)).any():
-        inside = spectral_form(_poles_on_levels(metric))
+        inside = spectral_form(_poles_on_levels(form))
         is_finite = ~target.undetermined(inside.directions).any(1, keepdims=True)
         upper = np.maximum(np.where(is_finite, _mode_by_mode(inside, target).upper, np.inf), parts.centre)
         parts = parts._replace(upper=np.where((is_in_doubt & ~is_lost)[:, None], upper, parts.upper))
@@ -111,7 +111,7 @@ def _mode_by_mode(form: SpectralForm, target: Target) -> CostRange:
     rounding = _target_errors(form, target) * (C > 0) + form.rounding / 2 * np.sqrt(C)
 
     largest = np.vecdot((X + dX) ** 2, 1 / (1 - falls)) + np.vecdot(y, metric.kernel.tails[:, None]) ** 2
-    lower = np.maximum(C * np.sqrt(reciprocal(largest)) - rounding, 0) ** 2
+    lower = np.maximum(C * reciprocal(np.sqrt(largest)) - rounding, 0) ** 2
 
     e = _spectral_norm(W @ dW.mT)[:, None]
     u, turned = norm(X @ dW.mT) * reciprocal(np.maximum(1 - e, 0)) + rounding, norm(dX @ W.mT)
@@ -147,15 +147,17 @@ def _along_hidden(form: SpectralForm, target: Target) -> Array:
     return np.minimum(costs.max(2), np.finfo(float).max / 2**20)
 
 
-def _poles_on_levels(metric: Metric) -> Metric:
+def _poles_on_levels(form: SpectralForm) -> Metric:
     """The reading in which the rank does not change: each pole is a score, on the highest level that it could have.
 
-    A level is raised further to the poles' relative error, below which that error would swamp the other scores.
+    A level is raised further to the poles' error times the weakest pole, below which that error would swamp the rest.
     """
+    metric = form.metric
     kernel, precision = metric.kernel, metric.precision
     sizes = norm(kernel.poles)
     pole_errors = kernel.errors + SCORE_ROUNDING * sizes
     least = (pole_errors * reciprocal(sizes * (sizes > kernel.limits))).max(1, keepdims=True)
+    least *= reciprocal(norm(form.directions.singular * sizes[:, None]).max(1, keepdims=True))
     gains = (np.sqrt(reciprocal(kernel.levels + least)) * (kernel.poles.any(1) & (least > 0)))[:, None]
     exact = np.zeros_like(kernel.levels)
     return Metric(
@@ -188,7 +190,7 @@ def information_range(metric: Metric) -> tuple[Array, Array, Array]:
     most = np.vecdot((V + dV) ** 2, 1 / (1 - falls)) + kernel.tails**2
     diverges = norm(kernel.poles) > kernel.limits
     if diverges.any():
-        on_levels = np.vecdot(np.abs(kernel.poles) ** 2, reciprocal(kernel.levels)[:, None])
+        on_levels = squared_norm(kernel.poles * reciprocal(np.sqrt(kernel.levels))[:, None])
         is_exact = ~kernel.levels.any(1, keepdims=True)
         least = np.where(diverges & is_exact, np.inf, least + on_levels * diverges)
     return np.where(diverges, np.inf, squared_norm(V)), least, np.where(diverges, np.inf, most)

@@ -26,14 +26,14 @@ _GRADED = 1e-3
 class Spectrum(NamedTuple):
     """Eigenvalues (B, C, n) in descending order, their `errors`, and their `vectors` (B, C, n, n).
 
-    `tilts` (B, C, n, n) say how far the errors can turn each vector towards each other one. They are None if the
-    errors come from one norm.
+    `couplings` (B, C, n, n) bound the entries that rho may have between those vectors. They are None if the errors
+    come from one norm.
     """
 
     values: Array
     errors: Array
     vectors: Array
-    tilts: Array | None
+    couplings: Array | None
 
 
 def spectrum_of(stack: Stack, epsilon: float, atol: Array | float) -> Spectrum:
@@ -70,17 +70,21 @@ def _reordered(matrices: Array, order: Array) -> Array:
 def _entry_by_entry(stack: Stack, vectors: Array, epsilon: float) -> Spectrum:
     """Each level as the mean of rho in its vector, with an error from first and second order perturbation theory.
 
-    With R = U^H rho U and off = |R - diag R| + dR, level a is off by dR_aa + sum_b tilt_ab off_ab, where
-    tilt_ab = off_ab/(l_a + l_b + off_ab).
+    With R = U^H rho U, and the couplings c = |R| + dR off its diagonal, level a is off by
+
+        dR_aa + sum_b c_ab^2 / (l_a + l_b + c_ab) + sum_(l_b > l_a) c_ab sqrt(l_a / l_b).
+
+    The last term is for the RLD, which feels in first order how a faint level is turned towards a brighter one.
     """
     rotated = adjoint(vectors) @ stack.rho @ vectors
     moduli, off_diagonal = np.abs(vectors), 1 - np.eye(vectors.shape[-1])
     rotated_errors = moduli.mT @ _entry_errors(stack.rho, stack.rho_errors, epsilon) @ moduli
     values = rotated.diagonal(axis1=-2, axis2=-1).real
-    off = (np.abs(rotated) + rotated_errors) * off_diagonal
-    tilts = off / (np.abs(values[..., None]) + np.abs(values[..., None, :]) + off + np.finfo(float).tiny)
-    errors = rotated_errors.diagonal(axis1=-2, axis2=-1) + np.vecdot(tilts, off)
-    return Spectrum(values, errors, vectors, tilts)
+    couplings, sizes = (np.abs(rotated) + rotated_errors) * off_diagonal, np.abs(values) + np.finfo(float).tiny
+    tilts = couplings / (sizes[..., None] + sizes[..., None, :] + couplings)
+    ratios = np.sqrt(sizes)[..., None] / np.sqrt(sizes)[..., None, :]
+    errors = rotated_errors.diagonal(axis1=-2, axis2=-1) + np.vecdot(couplings, tilts + ratios * (ratios < 1))
+    return Spectrum(values, errors, vectors, couplings)
 
 
 def _entry_errors(matrices: Array, errors: Array | None, epsilon: float) -> Array:
@@ -94,23 +98,26 @@ class DensityBlocks:
     def __init__(self, stack: Stack, spectrum: Spectrum, shared: SharedErrors) -> None:
         self.indices, self._rho, self._drho = stack.indices, stack.rho, stack.drho
         size = stack.rho.shape[-1]
-        self._values, self._errors, self._vectors, tilts = _resolved_first(spectrum, shared)
+        self._values, self._errors, self._vectors, couplings = _resolved_first(spectrum, shared)
         ranks = np.count_nonzero(self._values, axis=-1)
         self._least_rank, self._rank = int(ranks.min()), max(int(ranks.max()), 1)
 
         basis = self._vectors[:, None]
         rotated = adjoint(basis) @ stack.drho @ basis
         flatten(rotated)[..., :: size + 1] -= shared.traces[..., None, None] * self._values[:, None]
-        errors = self._derivative_errors(stack, shared, is_graded=tilts is not None)
-        if tilts is not None:
-            # A tilt towards a resolved level mixes in that level's entries. One inside the kernel is harmless.
-            leaks = (tilts * (self._values > 0)[..., None, :])[:, None] @ np.abs(rotated)
+        errors = self._derivative_errors(stack, shared, is_graded=couplings is not None)
+        if couplings is not None:
+            # A coupling acts on the SLD as an error of the derivative would. One inside the kernel is harmless.
+            half_slds = np.abs(rotated) * reciprocal(self._values[..., None] + self._values[..., None, :])[:, None]
+            leaks = couplings[:, None] @ half_slds
             errors += leaks + leaks.mT
         modes = pair_modes(self._values, self._errors, rotated[..., : self._rank, :], errors[..., : self._rank, :])
         if shared.amplitudes.any():
             modes = modes._replace(errors=modes.errors + shared.amplitudes[..., None])
         self.modes = modes
-        self.unresolved = None if self._least_rank == size else self._on_the_kernel(rotated, errors, tilts)
+        self.unresolved = (
+            None if self._least_rank == size else self._on_the_kernel(rotated, errors, is_graded=couplings is not None)
+        )
 
     def jets(self) -> tuple[Array, Array]:
         return self._rho, self._drho
@@ -140,7 +147,7 @@ class DensityBlocks:
             errors = norms[..., None, None]
         return errors + shared.derivatives[..., None, None, None]
 
-    def _on_the_kernel(self, rotated: Array, errors: Array, tilts: Array | None) -> Unresolved:
+    def _on_the_kernel(self, rotated: Array, errors: Array, is_graded: bool) -> Unresolved:
         """A tilted kernel sees some of the entries on the support, which adds to the errors of its own."""
         start, size = self._least_rank, rotated.shape[-1]
         is_empty = self._values[..., start:] == 0
@@ -148,7 +155,7 @@ class DensityBlocks:
         columns = rotated[..., start:] * is_empty[:, None, :, None]
         inside = columns[..., start:, :] * is_empty[:, None, ..., None]
 
-        if tilts is None:
+        if not is_graded:
             turns = (self._errors * reciprocal(self._values))[:, None]  # of each resolved vector towards the kernel
             leaks, spills = (2 * norm(norm(part) * turns) for part in (columns, rotated))
             own_errors = errors[..., 0, 0] * is_empty.sum(-1)[:, None] + leaks
@@ -169,13 +176,15 @@ class DensityBlocks:
 
 def _resolved_first(spectrum: Spectrum, shared: SharedErrors) -> Spectrum:
     """With the shared errors added. A level that is not resolved becomes zero, and its error the most it could be."""
-    values, errors, vectors, tilts = spectrum
+    values, errors, vectors, couplings = spectrum
     errors = errors + shared.state[:, None, None] + shared.scale[:, None, None] * np.abs(values)
     resolved = is_resolved(values, errors)
     if not resolved.all():
+        # A level below what an unresolved one could be is lost too, since the pair of the two has no known mean.
+        resolved &= values > np.where(resolved, 0, errors + np.abs(values)).max(-1, keepdims=True)
         values, errors = values * resolved, np.where(resolved, errors, errors + np.maximum(values, 0))
-    if tilts is not None:  # with an error for each level, the resolved ones need not be the first
+    if couplings is not None:  # with an error for each level, the resolved ones need not be the first
         order = np.argsort(-values, axis=-1, kind="stable")
         values, errors = np.take_along_axis(values, order, -1), np.take_along_axis(errors, order, -1)
-        vectors, tilts = np.take_along_axis(vectors, order[..., None, :], -1), _reordered(tilts, order)
-    return Spectrum(values, errors, vectors, tilts)
+        vectors, couplings = np.take_along_axis(vectors, order[..., None, :], -1), _reordered(couplings, order)
+    return Spectrum(values, errors, vectors, couplings)

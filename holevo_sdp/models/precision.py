@@ -152,7 +152,7 @@ def read_kernel(unresolved: Unresolved, precision: Precision, inherited: Kernel 
     slopes = np.minimum(sizes + unresolved.errors, tail_slopes + shown)
     # The error of a pole that is this inexact could hide another pole.
     is_inexact = changes_rank & (unresolved.errors > _DIFFERENCE_RESIDUE * precision.sizes)
-    tails = np.where(is_inexact, SAFETY * unresolved.errors, slopes) * np.sqrt(reciprocal(highest))
+    tails = np.where(is_inexact, SAFETY * unresolved.errors, slopes) * reciprocal(np.sqrt(highest))
 
     poles, levels = unresolved.entries[..., :0], unresolved.levels[:, :0]
     if changes_rank.any():

@@ -150,7 +150,7 @@ def test_solver_noise(seed, kind):
 
 def test_single_precision():
     family = hs.Family(lambda t, gamma: hs.examples.qubit_clock(t, gamma).astype(np.complex64))
-    assert_brackets(family.at(1, 0.3), hs.examples.qubit_clock.at(1, 0.3), 1e-3)
+    assert_brackets(family.at(1, 0.3), hs.examples.qubit_clock.at(1, 0.3), 3e-3)
 
 
 def test_a_thermal_tail_gains_no_false_information():

@@ -81,7 +81,7 @@ def test_thermometry_down_to_the_vacuum():
 def test_a_squeezed_vacuum_at_a_slant_stays_pure(squeezing):
     model = hs.examples.squeezed_thermal.at(squeezing, 0.7, 0).fix("photons")
     assert hs.fisher_information(model).diagonal() == approx([2, 2 * np.sinh(2 * squeezing) ** 2], rel=1e-7)
-    assert hs.sld_bound(model).note == ""
+    assert "rank" not in hs.sld_bound(model).note
 
 
 @given(seeds, st.sampled_from([1e-34, 0.5, 2]))

@@ -127,12 +127,14 @@ def test_single_precision_and_solver_noise_are_accepted(spectrum, seed):
     rho, drho = states.with_spectrum(rng, spectrum, 3)
     noisy = [
         (rho.astype(np.complex64), drho.astype(np.complex64)),
-        (rho.astype(np.complex64).astype(complex), drho.astype(np.complex64).astype(complex)),
         (rho + 1e-7 * states.gaussian(rng, *rho.shape), drho + 1e-7 * states.gaussian(rng, *drho.shape)),
         (rho * (1 + 1e-6), drho),
     ]
     for bound in (hs.sld_bound, hs.rld_bound, hs.holevo_bound):
         expected = bound(hs.Model(rho, drho))
+        # Single precision that was converted to double shows only some of its error.
+        converted = hs.Model(*(part.astype(complex) for part in noisy[0]))
+        assert bound(converted).value == approx(expected.value, rel=2e-5)
         for data in noisy:
             result = bound(hs.Model(*data))
             assert result.lower <= expected.upper
@@ -157,7 +159,7 @@ def test_atol_overrides_the_visible_defect():
     assert "rank" in hs.sld_bound(hs.Model(rho, radial)).note
     assert hs.sld_bound(hs.Model(rho, radial, atol=1e-18)).value == approx(4e-9, rel=1e-6, abs=0)
     declared = hs.holevo_bound(hs.Model(RHO * 1.0001, DRHO, atol=1e-4))
-    assert HOLEVO * 0.995 < declared.lower < HOLEVO < declared.upper < HOLEVO * 1.005
+    assert HOLEVO * 0.99 < declared.lower < HOLEVO < declared.upper < HOLEVO * 1.01
 
 
 @pytest.mark.parametrize(

@@ -86,10 +86,10 @@ class Fit(NamedTuple):
 
 
 class Derivatives(NamedTuple):
-    """The best `fit` of each entry. For each line: the narrowest of their steps, and whether it is trusted."""
+    """The best `fit` of each entry. For each line: how fast any entry could change, and whether it is trusted."""
 
     fit: Fit
-    steps: Array
+    rates: Array
     is_trusted: Array
 
 
@@ -107,7 +107,12 @@ def differentiate(function: Lines) -> Derivatives:
     best.slopes[is_constant], best.errors[is_constant] = 0, 0
     # A function that hardly moves, however long the step, can only be noisy. It has no kink to be refused for.
     is_still = first_changes < _CHANGE / 100
-    return Derivatives(best, best.steps.min(1), is_still | _is_settled(function, best, np.maximum(function.moduli, 1)))
+    is_trusted = is_still | _is_settled(function, best, np.maximum(function.moduli, 1))
+    if function.atol:  # a function that is known to be inexact has its errors carried, however large
+        is_trusted |= np.isfinite(best.errors).all(1)
+    # The function was smooth on these steps. A first step that needed no narrowing had room to spare.
+    rates = 1 / (best.steps.min(1) * np.where(was_narrowed, 1, _NARROWER))
+    return Derivatives(best, rates, is_trusted)
 
 
 def relative_errors(fit: Fit) -> Array:

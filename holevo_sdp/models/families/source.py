@@ -138,8 +138,8 @@ class Source:
                 raise self._no_derivative(sampler, derivatives) from sampler.failure
             slopes, errors, noise = (array.reshape(-1, *states.shape[1:]) for array in derivatives.fit[:3])
             units = sampler.units
-            parts.append((units.original(slopes), units.for_model(errors), units.for_model(noise), derivatives.steps))
-        *arrays, steps = map(np.concatenate, zip(*parts, strict=True))
+            parts.append((units.original(slopes), units.for_model(errors), units.for_model(noise), derivatives.rates))
+        *arrays, rates = map(np.concatenate, zip(*parts, strict=True))
         slopes, errors, noise = (array.reshape(len(points), count, *states.shape[1:]) for array in arrays)
         if not slopes.imag.any():
             slopes = slopes.real
@@ -150,8 +150,7 @@ class Source:
             derivative_entries=errors,
             # Derivatives that are parallel by the structure of the state, as for too few outcomes, stay so to rounding.
             rounding=SAFETY * EPS * norm(slopes.reshape(len(points), count, -1)),
-            # The function was smooth on this step, so nothing in it changes much faster.
-            rates=1 / steps.reshape(len(points), count),
+            rates=rates.reshape(len(points), count),
         )
 
     def _no_derivative(self, sampler: Sampler, derivatives: Derivatives) -> ModelError:
