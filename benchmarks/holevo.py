@@ -1,6 +1,7 @@
 """The Holevo bound."""
 
 import numpy as np
+import scipy.sparse
 
 import holevo_sdp as hs
 from benchmarks import peer
@@ -67,6 +68,12 @@ def large_cases():
 
     wide = states.wishart(rng, 8, 50)
     yield versus("n = 8, p = 50", timed(ours, *wide).seconds, "peer", timed(theirs, *wide).seconds)
+
+    rhos, drhos = states.spin_blocks((0.3, 0.4, 0.5), 100)
+    rho, *drho = (scipy.sparse.block_diag(blocks, format="csr") for blocks in (rhos, *zip(*drhos, strict=True)))
+    floor = timed(lambda: list(map(diagonalise, rhos, drhos)), budget=1).seconds
+    case = f"spin blocks of 100 qubits, as one sparse matrix ({peak_bytes(ours, rho, drho) / 1e6:.0f} MB)"
+    yield versus(case, timed(ours, rho, drho, budget=2).seconds, "eigh and rotation of each block", floor)
 
     def of_ket(psi, dpsi):
         return hs.holevo_bound(hs.Model.from_ket(psi, dpsi))

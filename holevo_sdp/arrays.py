@@ -1,7 +1,7 @@
 """Small array operations, each written over leading batch axes."""
 
 from collections.abc import Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -37,6 +37,17 @@ def squared_norm(rows: Array) -> Array:
 
 def norm(rows: Array) -> Array:
     return np.sqrt(squared_norm(rows))
+
+
+def some(flags: Array) -> bool:
+    """`flags.any()`, which for a small array takes five times as long."""
+    return np.count_nonzero(flags) > 0
+
+
+@lru_cache(maxsize=64)
+def identity(size: int) -> Array:
+    """(1, size, size), read-only."""
+    return read_only(np.eye(size)[None])
 
 
 def anywhere(flags: Array, axis: int | tuple[int, ...]) -> Array:
@@ -113,6 +124,17 @@ def pieces(length: int, width: int, least: int = 1) -> Iterator[slice]:
 def take(record: Record, points: Array | slice) -> Record:
     """Some points of a named tuple of batched arrays, or of such tuples."""
     return type(record)(*(take(part, points) if isinstance(part, tuple) else part[points] for part in record))
+
+
+def at_points(record: Record, points: Array) -> Record:
+    """The same for a tuple in which some parts hold for all points: scalars, and arrays of length 1."""
+    parts: list[Any] = list(record)
+    for index, part in enumerate(record):
+        if hasattr(part, "_fields"):
+            parts[index] = at_points(part, points)
+        elif isinstance(part, np.ndarray) and len(part) > 1:
+            parts[index] = part[points]
+    return type(record)(*parts)
 
 
 def tensor_power(matrices: Array, copies: int) -> Array:

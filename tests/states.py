@@ -135,6 +135,25 @@ def povm(rng, dimension, outcomes):
     return parts.conj().mT @ parts
 
 
+def spin_blocks(bloch, qubits):
+    """The blocks of many copies of a qubit with this Bloch vector, and their derivatives along x, y and z."""
+    length = np.linalg.norm(bloch)
+    axis, rhos, drhos = np.array(bloch) / length, [], []
+    for pairs in range(qubits // 2 + 1):
+        m = np.arange(qubits / 2 - pairs, pairs - qubits / 2 - 1, -1)
+        raising = np.diag(np.sqrt(m[0] * (m[0] + 1) - m[1:] * (m[1:] + 1)), 1)
+        spin = np.array([(raising + raising.T) / 2, (raising - raising.T) / 2j, np.diag(m)])
+        repeats = comb(qubits, pairs) * len(m) // (qubits - pairs + 1)
+        weights = float(repeats) * ((1 + length) / 2) ** (qubits / 2 + m) * ((1 - length) / 2) ** (qubits / 2 - m)
+        basis = np.linalg.eigh(-np.tensordot(axis, spin, 1)).eigenvectors
+        rho = basis * weights @ basis.conj().T
+        radial = basis * (weights * (2 * m - qubits * length) / (1 - length**2)) @ basis.conj().T
+        turns = np.tensordot(np.cross(axis, np.eye(3)) / length, spin, 1)
+        rhos.append(rho)
+        drhos.append(np.multiply.outer(axis, radial) - 1j * (turns @ rho - rho @ turns))
+    return rhos, drhos
+
+
 def displaced_thermal(photons, levels):
     lowering, weights = np.diag(np.sqrt(np.arange(1, levels)), 1), (photons / (photons + 1)) ** np.arange(levels)
     rho, generators = np.diag(weights / weights.sum()), np.array([lowering + lowering.T, 1j * (lowering - lowering.T)])

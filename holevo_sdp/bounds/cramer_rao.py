@@ -66,6 +66,8 @@ def _with_every_pole(form: SpectralForm, target: Target) -> Array | float:
     However weak, such a coupling makes the RLD information infinite. Where there is none, this end is infinite.
     """
     kernel = form.metric.kernel
+    if not kernel.poles.size:
+        return np.inf
     limits = SAFETY * kernel.errors + DEPENDENCE * form.metric.precision.sizes
     is_left = (norm(form.transform @ kernel.poles) > np.vecdot(np.abs(form.transform), limits[:, None])).any(1)
     if not is_left.any():

@@ -56,9 +56,22 @@ def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -
     method, lower, upper, optimal = holevo_solution(question, solver, SOLVER_SHARE * tol)
     # For one quantity, and for real observables, it is the SLD bound whatever the errors.
     equals_sld = question.matrix.shape[1] == 1 or np.isrealobj(question.modes.amplitudes)
-    widened = question.costs.total() if equals_sld and solver == "auto" else question.costs.around_joint(lower, upper)
+    if equals_sld and solver == "auto":
+        widened = question.costs.total()
+    else:
+        fall, rise = _on_own_observables(question, optimal)
+        widened = question.costs.around_joint(lower * (1 - question.idle_modes()[1]) - fall, upper + rise)
     observables = partial(question.observables, optimal)
     return question.answer("Holevo", method, Ends(lower, upper), Ends(*widened), tol=tol, observables=observables)
+
+
+def _on_own_observables(question: Question, optimal: Array) -> tuple[Array, Array]:
+    """(B,): how far the errors of the levels move the cost of the `optimal` amplitudes, down and up.
+
+    These cancel their commutators on pure modes, however faint. So they can weigh far more there than the SLDs do.
+    """
+    metric, weights = question.form.metric, np.einsum("bkm,bkm->bm", optimal, optimal)
+    return np.vecdot(weights, metric.per_score(metric.falls)), 2 * np.vecdot(weights, metric.per_score(metric.rises))
 
 
 def holevo_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
@@ -90,7 +103,9 @@ def holevo_problem(question: Question, points: Array | slice) -> tuple[HolevoPro
     """The problem at some posed `points`, and the |G| (., 1, 1) that its target was divided by."""
     modes, size = question.modes, np.sqrt(question.sld_cost[points, None, None])
     scores = question.form.scores[points].view(modes.amplitudes.dtype).astype(complex, copy=False)
-    return HolevoProblem(scores, 1 - modes.mixedness[points], question.matrix[points] / size), size
+    # Idle modes count as mixed, which is the reading for the upper end and keeps the optimum well conditioned.
+    purities = np.where(question.idle_modes()[0], 0, 1 - modes.mixedness)
+    return HolevoProblem(scores, purities[points], question.matrix[points] / size), size
 
 
 def _solve(problem: HolevoProblem, solver: SolverName, tol: float) -> HolevoBracket:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from holevo_sdp.arrays import Array
+from holevo_sdp.arrays import Array, some
 from holevo_sdp.geometry.spectral import SpectralForm
 from holevo_sdp.geometry.target import Target
 from holevo_sdp.geometry.uncertainty import maybe_zero
@@ -43,8 +43,8 @@ def model_notes(names: tuple[str, ...], form: SpectralForm, target: Target, lost
         for point in np.flatnonzero(lost.any(1)).tolist():
             labels = ", ".join(target.labels[row] for row in np.flatnonzero(lost[point]))
             notes[point] = _undetermined(labels) if is_infinite[point] else _unresolved(labels)
-    if (is_doubtful := maybe_zero(form.metric, target) & form.transform.any(1)).any():
-        for point, index in np.argwhere(is_doubtful).tolist():
+    if some(is_doubtful := maybe_zero(form.metric, target)):
+        for point, index in np.argwhere(is_doubtful & form.transform.any(1)).tolist():
             notes[point] = f"{notes[point]} {_MAY_BE_ZERO.format(names[index])}".strip()
     return notes
 

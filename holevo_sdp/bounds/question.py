@@ -14,6 +14,7 @@ from holevo_sdp.arrays import (
     real_view,
     reciprocal,
     shaped,
+    some,
     squared_norm,
     triangular_factor,
 )
@@ -32,6 +33,9 @@ from holevo_sdp.models.state import DirectSum
 
 # Combinations of the wanted quantities whose row of G is below this share of the largest are rounding.
 NEGLIGIBLE = 1e-13
+
+# A mode with a smaller share of the information lies on a level near the rounding of the state.
+_IDLE_SHARE = 1e-14
 
 
 class Question(NamedTuple):
@@ -59,7 +63,7 @@ class Question(NamedTuple):
         metric = sld_metric(state_of(model))
         target = make_target(model.names, model.batch_shape, weight, interest, jacobian)
         question = cls._in_form(model, target, spectral_form(metric))
-        if not (is_doubtful := maybe_zero(metric, target)).any():
+        if not some(is_doubtful := maybe_zero(metric, target)):
             return question
         # The lower end is that of the reading in which those derivatives are zero.
         is_kept = ~is_doubtful[..., None]
@@ -75,7 +79,7 @@ class Question(NamedTuple):
         matrix = target.root @ target.whitened(form)
         undetermined = target.undetermined(form.directions)
         is_infinite = is_lost = anywhere(undetermined, 1)
-        if is_lost.any():
+        if some(is_lost):
             absent = form.directions.hidden * form.directions.is_absent[..., None]
             is_infinite = target.undetermined(form.directions._replace(hidden=absent)).any(1) & is_lost
         costs = cost_range(form, target, matrix, is_lost)
@@ -114,7 +118,23 @@ class Question(NamedTuple):
 
     def single_copy_ends(self, solved: Ends) -> Ends:
         """The bracket of a bound for one copy at a time, widened by the model's errors."""
-        return Ends(*self.costs.around_single_copy(*solved, count=self.matrix.shape[1]))
+        share = self.idle_modes()[1]
+        lower, upper = solved.lower * (1 - share), solved.upper * (1 + share)
+        return Ends(*self.costs.around_single_copy(lower, upper, count=self.matrix.shape[1]))
+
+    def idle_modes(self) -> tuple[Array, Array | float]:
+        """The modes (B, M) that may or may not be pure and carry next to nothing, as at the end of a thermal tail.
+
+        Observables can cancel their commutators on a pure mode, however faint. That lowers a bound by up to twice the
+        root of these modes' share of the information, which comes second, (B,).
+        """
+        is_idle = (self.modes.mixedness == 0) & (self.modes.mixedness_errors > 0)
+        if not some(is_idle):
+            return is_idle, 0
+        scores = self.form.scores
+        shares = np.einsum("bqm,bqm->bm", scores, scores).reshape(*is_idle.shape, -1).sum(-1)
+        is_idle &= shares < _IDLE_SHARE
+        return is_idle, 2 * np.sqrt(np.vecdot(shares, is_idle))
 
     def answer(
         self,
@@ -132,7 +152,7 @@ class Question(NamedTuple):
         if self.form.directions.hidden.size:
             widened = Ends(*np.where(self.is_infinite, np.inf, widened))
         allowed = solved.upper - solved.lower + max(tol, QUIET_GAP) * self.costs.centre.sum(1)
-        for point in np.flatnonzero(widened.upper > widened.lower + allowed).tolist():
+        for point in (widened.upper > widened.lower + allowed).nonzero()[0].tolist():
             notes[point] = notes[point] or wide_note(widened.lower[point], widened.upper[point])
         build = observables if isinstance(self.model, Model) else None
         batch = self.model.batch_shape

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, norm, reciprocal, triangular_factor
+from holevo_sdp.arrays import EPS, Array, adjoint, identity, norm, reciprocal, triangular_factor
 from holevo_sdp.geometry.metric import DEPENDENCE, SCORE_ROUNDING, Metric
 from holevo_sdp.models.precision import SAFETY, error_beyond_rounding
 
@@ -38,7 +38,7 @@ class Directions(NamedTuple):
     @classmethod
     def all_regular(cls, points: int, count: int) -> "Directions":
         none = np.empty((points, 0, count))
-        return cls(np.eye(count)[None], none, none, none, np.empty((points, 0)), np.empty((points, 0), bool))
+        return cls(identity(count), none, none, none, np.empty((points, 0)), np.empty((points, 0), bool))
 
 
 def sort_directions(metric: Metric) -> Directions:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, norm, real_view, reciprocal
+from holevo_sdp.arrays import EPS, Array, norm, real_view, reciprocal, some
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.modes import Geometry
 from holevo_sdp.models.precision import SAFETY, Kernel, Precision
@@ -75,29 +75,38 @@ def rld_metric(state: Geometry) -> Metric:
     modes, kernel, precision = state.modes, state.kernel, state.precision
     if (modes.mixedness == 1).all() and np.isrealobj(modes.amplitudes):
         return sld_metric(state)
-    is_pure = modes.mixedness == 0
-    noise = (precision.derivatives * reciprocal(precision.sizes)).max(1, keepdims=True)
-    doubtful = np.clip(np.maximum(noise, SAFETY * modes.mixedness_errors), EPS**0.5, 1)
-    mixedness = np.where(is_pure, doubtful, modes.mixedness)
+    is_pure, mixedness = modes.mixedness == 0, modes.mixedness
+    if some(is_pure):
+        noise = (precision.derivatives * reciprocal(precision.sizes)).max(1, keepdims=True)
+        doubtful = np.clip(np.maximum(noise, SAFETY * modes.mixedness_errors), EPS**0.5, 1)
+        mixedness = np.where(is_pure, doubtful, mixedness)
+        kernel = _with_couplings(state, is_pure)
     weights = (2 * np.concatenate([mixedness, 2 - modes.mixedness], axis=1))[:, None] ** -0.5
-    smaller_rises = np.where(is_pure, 0, modes.mixedness_errors / mixedness) + modes.rises
-
-    anywhere = is_pure.any(0)
-    to_entries = reciprocal(modes.gains[:, anywhere]) * is_pure[:, anywhere]
-    couplings = modes.amplitudes[..., anywhere] * to_entries[:, None]
-    pole_errors = np.maximum(np.maximum(kernel.errors, kernel.coupling_errors), precision.derivatives)
+    smaller_rises = modes.mixedness_errors * reciprocal(modes.mixedness) + modes.rises
+    errors = modes.errors if modes.errors.shape[-1] == 1 else np.concatenate([modes.errors, modes.errors], axis=2)
     return Metric(
         scores=np.concatenate([modes.amplitudes, modes.amplitudes.conj()], axis=2) * weights,
-        errors=np.tile(np.broadcast_to(modes.errors, modes.amplitudes.shape), 2) * weights,
+        errors=errors * weights,
         falls=np.concatenate([np.minimum(smaller_rises, 1 / SAFETY), modes.falls], axis=1),
         rises=np.concatenate([smaller_rises, modes.rises], axis=1),
-        kernel=kernel._replace(
-            poles=np.concatenate([couplings, kernel.poles], axis=2),
-            levels=np.concatenate([2 * modes.mixedness_errors[:, anywhere] * to_entries**2, kernel.levels], axis=1),
-            errors=pole_errors,
-            limits=np.maximum(kernel.limits, SAFETY * pole_errors + DEPENDENCE * precision.sizes),
-        ),
+        kernel=kernel,
         precision=precision,
+    )
+
+
+def _with_couplings(state: Geometry, is_pure: Array) -> Kernel:
+    """The state's kernel, with the entries of the pure modes as further poles."""
+    modes, kernel, precision = state.modes, state.kernel, state.precision
+    is_ever_pure = is_pure.any(0)
+    to_entries = reciprocal(modes.gains[:, is_ever_pure]) * is_pure[:, is_ever_pure]
+    couplings = modes.amplitudes[..., is_ever_pure] * to_entries[:, None]
+    levels = 2 * modes.mixedness_errors[:, is_ever_pure] * to_entries**2
+    errors = np.maximum(np.maximum(kernel.errors, kernel.coupling_errors), precision.derivatives)
+    return kernel._replace(
+        poles=np.concatenate([couplings, kernel.poles], axis=2),
+        levels=np.concatenate([levels, kernel.levels], axis=1),
+        errors=errors,
+        limits=np.maximum(kernel.limits, SAFETY * errors + DEPENDENCE * precision.sizes),
     )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, from_spectrum, norm, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, from_spectrum, norm, reciprocal, some
 from holevo_sdp.geometry.directions import Directions, pole_leaks, sort_directions
 from holevo_sdp.geometry.metric import DEPENDENCE, SCORE_ROUNDING, Metric
 from holevo_sdp.models.precision import SAFETY
@@ -58,7 +58,7 @@ def spectral_form(metric: Metric) -> SpectralForm:
     scores, whitening = metric.scores, _whitening(metric.scores)
     error_norms = metric.error_norms(whitening.sizes)
     noise = _whitened_noise(whitening.matrix, error_norms)
-    is_clear = whitening.least > _INDEPENDENT and noise.max() < _CLEAR and whitening.sizes.all()
+    is_clear = whitening.least > _INDEPENDENT and noise.max() < _CLEAR and not some(whitening.sizes == 0)
     if is_clear and not metric.kernel.poles.size:  # this spares most models the SVD
         directions = Directions.all_regular(*error_norms.shape)
         transform = whitening.matrix

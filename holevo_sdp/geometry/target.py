@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, norm, reciprocal
+from holevo_sdp.arrays import EPS, Array, identity, norm, reciprocal
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.directions import Directions
 from holevo_sdp.geometry.spectral import SpectralForm
@@ -59,13 +59,13 @@ def make_target(
 ) -> Target:
     if jacobian is None:
         wanted = parameter_indices(names, interest)
-        rows, labels = np.eye(len(names))[None, wanted], tuple(repr(names[index]) for index in wanted)
+        rows, labels = identity(len(names)).take(wanted, axis=1), tuple(repr(names[index]) for index in wanted)
     elif interest is None:
         rows = _jacobian(jacobian, len(names), batch)
         labels = tuple(f"row {index} of the jacobian" for index in range(rows.shape[1]))
     else:
         raise ModelError("Give interest or jacobian, not both. A jacobian's rows are the wanted quantities.")
-    root = np.eye(len(labels))[None] if weight is None else _weight_root(weight, len(labels), batch)
+    root = identity(len(labels)) if weight is None else _weight_root(weight, len(labels), batch)
     return Target(rows, root, labels)
 
 

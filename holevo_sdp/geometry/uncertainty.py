@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, flatten, norm, reciprocal, squared_norm
+from holevo_sdp.arrays import Array, at_points, flatten, norm, reciprocal, some, squared_norm
 from holevo_sdp.geometry.directions import pole_leaks
 from holevo_sdp.geometry.metric import SCORE_ROUNDING, Metric
 from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
@@ -77,13 +77,28 @@ def _growth(size: Array, shift: Array) -> Array:
 def cost_range(form: SpectralForm, target: Target, rows: Array, is_lost: Array) -> CostRange:
     """For the target's `rows` (B, K, q) in the coordinates of `form`. It sees a hidden direction where `is_lost`."""
     metric, kernel = form.metric, form.metric.kernel
-    share = 2 * form.noise + form.rounding + metric.rises.max(1)
-    if kernel.tails.any():
+    share = 2 * form.noise + metric.rises.max(1) + form.rounding
+    if some(kernel.tails):
         share = share + squared_norm(np.vecdot(np.abs(form.transform), kernel.tails[:, None]))
-    if share.max() <= NEGLIGIBLE_ERROR and not kernel.levels.any() and not is_lost.any():
-        cost, share = squared_norm(flatten(rows))[:, None], share[:, None]
-        return CostRange(cost, cost * (1 - share), cost * (1 + share), np.zeros_like(cost))
+    shows = (share > NEGLIGIBLE_ERROR) | is_lost
+    if kernel.levels.size:
+        shows |= kernel.levels.any(1) & form.directions.singular.any((1, 2))
+    cost = squared_norm(flatten(rows))[:, None]
+    margin = cost * np.minimum(share, 1)[:, None]
+    if not some(shows):
+        return CostRange(cost, cost - margin, cost + margin, np.zeros(cost.shape))
 
+    # One norm for all errors is only an upper estimate. Where it would show, they are taken mode by mode.
+    parts = np.zeros((4, *rows.shape[:2]))
+    parts[:3, :, :1] = cost, cost - margin, cost + margin
+    if not shows.all():
+        form, target, rows, is_lost = at_points(form, shows), at_points(target, shows), rows[shows], is_lost[shows]
+    parts[:, shows] = _refined_range(form, target, rows, is_lost)
+    return CostRange(*parts)
+
+
+def _refined_range(form: SpectralForm, target: Target, rows: Array, is_lost: Array) -> CostRange:
+    kernel = form.metric.kernel
     # Along its principal axes, a small part of the cost is not hidden among large ones.
     axes = np.linalg.svd(np.concatenate([rows.real, rows.imag], axis=2), full_matrices=True).U.mT
     target = target._replace(root=axes @ target.root)
@@ -176,9 +191,10 @@ def maybe_zero(metric: Metric, target: Target) -> Array:
     They are as small as a rounded zero, lie on no faint level, and come from arrays, whose terms are unknown.
     """
     precision = metric.precision
-    is_tiny = (precision.sizes > 0) & (precision.sizes < ROUNDED_ZERO) & (precision.rates == 0)
-    if not is_tiny.any():
+    is_tiny = precision.sizes < ROUNDED_ZERO
+    if not some(is_tiny):
         return is_tiny
+    is_tiny &= (precision.sizes > 0) & (precision.rates == 0)
     return is_tiny & (norm(metric.scores) < TAIL_RATE * precision.sizes) & ~target.jacobian.any(1)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, norm
+from holevo_sdp.arrays import EPS, Array, norm, some
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.precision import ROUNDED_ZERO, SAFETY, TAIL_RATE, Errors
 
@@ -68,18 +68,20 @@ class Input(NamedTuple):
 
     def refuse(self, is_bad: Array, values: Array, complaint: str, remedy: str) -> None:
         """Raise at the first bad point (B,) or derivative (B, p), with its value put into `complaint`."""
-        if is_bad.any():
+        if some(is_bad):
             index = tuple(np.argwhere(is_bad)[0])
             subject = f"The derivative along {self.names[index[1]]!r}" if is_bad.ndim == 2 else "The state"
             raise ModelError(f"{subject}{place(index[0], self.batch)} {complaint.format(values[index])}. {remedy}")
 
-    def finite_norms(self, parts: Sequence[Array]) -> Array:
-        """The norms of the state or the derivatives, whose entries are the last axes of these `parts`."""
+    def finite_norms(self, state: Sequence[Array], derivatives: Sequence[Array]) -> tuple[Array, Array]:
+        """The norms (B,) and (B, p) of a state and its derivatives, whose entries are the last axes of these parts."""
         with np.errstate(over="ignore", invalid="ignore"):
-            norms = total_norm(parts)
-        complaint = "holds NaN or infinity (its norm is {})"
-        self.refuse(~np.isfinite(norms), norms, complaint, "Check the function that produced it.")
-        return norms
+            both = total_norm(state), total_norm(derivatives)
+            if not np.isfinite(both[0].sum() + both[1].sum()):
+                for norms in both:
+                    complaint = "holds NaN or infinity (its norm is {})"
+                    self.refuse(~np.isfinite(norms), norms, complaint, "Check the function that produced it.")
+        return both
 
     def state_defect(self, defect: Array, complaint: str, remedy: str) -> Array:
         """The size of a defect (B,), if it is small enough to be noise. The limit is the same on every route."""
@@ -108,7 +110,9 @@ class Input(NamedTuple):
 
     def declared_errors(self, norms: Array) -> Array:
         """(B, p): the errors that all entries of derivatives with these `norms` share."""
-        return np.reshape(self.known.atol, (-1, 1)) * norms + self.known.derivatives
+        if self.errors is None:
+            return np.zeros(norms.shape)
+        return np.reshape(self.errors.atol, (-1, 1)) * norms + self.errors.derivatives
 
     def cancelled(self, norms: Array, defects: Array) -> Array:
         """(B, p): the `norms` of the derivatives that are the rest of a cancellation, and 0 for the others.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, reciprocal, some
 from holevo_sdp.models.block import SharedErrors
 from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
 from holevo_sdp.models.modes import Eigensystem
@@ -39,7 +39,7 @@ class Spectrum(NamedTuple):
 def spectrum_of(stack: Stack, epsilon: float, atol: Array | float) -> Spectrum:
     """Diagonalise the Hermitian blocks of `stack`, whose entries are rounded to `epsilon` and all off by `atol`."""
     diagonal, size = stack.rho.diagonal(axis1=-2, axis2=-1).real, stack.rho.shape[-1]
-    is_graded = (diagonal.min(-1) < _GRADED * diagonal.max(-1)).any() and np.min(atol) < EPS
+    is_graded = some(diagonal < _GRADED * diagonal.max(-1, keepdims=True)) and np.min(atol) < EPS
     values, vectors = _graded_eigh(stack.rho, diagonal) if is_graded else _descending_eigh(stack.rho)
 
     # The first term is the rounding of the entries, and the second that of the diagonalisation.
@@ -60,11 +60,16 @@ def _graded_eigh(rho: Array, diagonal: Array) -> tuple[Array, Array]:
     """LAPACK keeps the faint levels of a graded matrix if its diagonal descends."""
     order = np.argsort(-diagonal, axis=-1, kind="stable")
     values, vectors = _descending_eigh(_reordered(rho, order))
-    return values, np.take_along_axis(vectors, np.argsort(order, axis=-1)[..., None], axis=-2)
+    return values, _rows_in_order(vectors, np.argsort(order, axis=-1))
 
 
 def _reordered(matrices: Array, order: Array) -> Array:
-    return np.take_along_axis(np.take_along_axis(matrices, order[..., None], -2), order[..., None, :], -1)
+    return _rows_in_order(_rows_in_order(matrices, order).mT, order).mT
+
+
+def _rows_in_order(matrices: Array, order: Array) -> Array:
+    points, count, _ = order.shape
+    return matrices[np.arange(points)[:, None, None], np.arange(count)[:, None], order]
 
 
 def _entry_by_entry(stack: Stack, vectors: Array, epsilon: float) -> Spectrum:
@@ -99,12 +104,15 @@ class DensityBlocks:
         self.indices, self._rho, self._drho = stack.indices, stack.rho, stack.drho
         size = stack.rho.shape[-1]
         self._values, self._errors, self._vectors, couplings = _resolved_first(spectrum, shared)
-        ranks = np.count_nonzero(self._values, axis=-1)
-        self._least_rank, self._rank = int(ranks.min()), max(int(ranks.max()), 1)
+        self._least_rank = self._rank = size
+        if np.count_nonzero(self._values) < self._values.size:
+            ranks = np.count_nonzero(self._values, axis=-1)
+            self._least_rank, self._rank = int(ranks.min()), max(int(ranks.max()), 1)
 
         basis = self._vectors[:, None]
         rotated = adjoint(basis) @ stack.drho @ basis
-        flatten(rotated)[..., :: size + 1] -= shared.traces[..., None, None] * self._values[:, None]
+        if some(shared.traces):
+            flatten(rotated)[..., :: size + 1] -= shared.traces[..., None, None] * self._values[:, None]
         errors = self._derivative_errors(stack, shared, is_graded=couplings is not None)
         if couplings is not None:
             # A coupling acts on the SLD as an error of the derivative would. One inside the kernel is harmless.
@@ -112,7 +120,7 @@ class DensityBlocks:
             leaks = couplings[:, None] @ half_slds
             errors += leaks + leaks.mT
         modes = pair_modes(self._values, self._errors, rotated[..., : self._rank, :], errors[..., : self._rank, :])
-        if shared.amplitudes.any():
+        if some(shared.amplitudes):
             modes = modes._replace(errors=modes.errors + shared.amplitudes[..., None])
         self.modes = modes
         self.unresolved = (
@@ -179,12 +187,13 @@ def _resolved_first(spectrum: Spectrum, shared: SharedErrors) -> Spectrum:
     values, errors, vectors, couplings = spectrum
     errors = errors + shared.state[:, None, None] + shared.scale[:, None, None] * np.abs(values)
     resolved = is_resolved(values, errors)
-    if not resolved.all():
+    if some(~resolved):
         # A level below what an unresolved one could be is lost too, since the pair of the two has no known mean.
         resolved &= values > np.where(resolved, 0, errors + np.abs(values)).max(-1, keepdims=True)
         values, errors = values * resolved, np.where(resolved, errors, errors + np.maximum(values, 0))
-    if couplings is not None:  # with an error for each level, the resolved ones need not be the first
+    # As means of rho in their vectors, the levels need not descend.
+    if couplings is not None and some(values[..., 1:] > values[..., :-1]):
         order = np.argsort(-values, axis=-1, kind="stable")
         values, errors = np.take_along_axis(values, order, -1), np.take_along_axis(errors, order, -1)
-        vectors, couplings = np.take_along_axis(vectors, order[..., None, :], -1), _reordered(couplings, order)
+        vectors, couplings = _rows_in_order(vectors.mT, order).mT, _reordered(couplings, order)
     return Spectrum(values, errors, vectors, couplings)

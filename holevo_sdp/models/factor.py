@@ -20,7 +20,7 @@ class FactorBlock:
 
     def __init__(self, a: Array, da: Array, given: Input) -> None:
         self.jet = np.concatenate([a[:, None], da], axis=1)
-        norms = given.finite_norms([flatten(self.jet)[:, 0]]), given.finite_norms([flatten(self.jet)[:, 1:]])
+        norms = given.finite_norms([flatten(self.jet)[:, 0]], [flatten(self.jet)[:, 1:]])
         reduced = _from_columns(_blocked_factor(_columns(self.jet)), self.jet.shape[1])
         a, da = reduced[:, 0], reduced[:, 1:]
         traces = 2 * np.vecdot(real_view(flatten(a))[:, None], real_view(flatten(da)))

@@ -114,6 +114,8 @@ def _as_sparse(value: Any) -> "scipy.sparse.csr_array | None":
 
 def unvectorised(value: Any) -> Any:
     """`value` with each of QuTiP's operator-kets, which are columns, as the matrix that it stands for."""
+    if "qutip" not in sys.modules or type(value) is np.ndarray:
+        return value
     if isinstance(value, Mapping):
         return {name: unvectorised(part) for name, part in value.items()}
     if _is_nested(value) and not np.isscalar(value[0]):

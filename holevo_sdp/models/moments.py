@@ -39,8 +39,7 @@ class Moments:
     """`cov` (B, 2m, 2m), and its derivatives with the mean's as a last column, the `slopes` (B, p, 2m, 2m + 1)."""
 
     def __init__(self, cov: Array, slopes: Array, commutators: Array, given: Input) -> None:
-        given.finite_norms([flatten(cov)])
-        norms = given.finite_norms([flatten(slopes)])
+        _, norms = given.finite_norms([flatten(cov)], [flatten(slopes)])
         self.commutators, self.errors = commutators, given.lasting_errors
         self.cov, self.slopes = hermitian_part(cov), slopes.copy()
         self.slopes[..., :-1] = hermitian_part(slopes[..., :-1])

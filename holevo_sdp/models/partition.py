@@ -46,7 +46,7 @@ def outcome_blocks(*vectors: Array | None) -> Stack:
 def dense_blocks(rho: Array, drho: Array, rho_errors: Array | None, drho_errors: Array | None) -> list[Stack]:
     """The blocks that all points of a batch share. An entry that could be nonzero by its error links its levels."""
     matrices = rho, drho, rho_errors, drho_errors
-    if rho[0, 0].all():  # most states link the first level to every other
+    if np.count_nonzero(rho[0, 0]) == rho.shape[-1]:  # most states link the first level to every other
         return [one_block(*matrices)]
     size = rho.shape[-1]
     is_link = np.zeros((size, size), bool)

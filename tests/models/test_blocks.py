@@ -126,3 +126,11 @@ def test_a_sparse_state_is_never_made_dense():
     tracemalloc.stop()
     assert bound.value == approx(3.914213562373)
     assert peak < 1e8
+
+
+@pytest.mark.parametrize("bloch", [(0.3, 0.4, 0.5), (0, 0, 0.5**0.5), (1e-3, 0, (0.5 - 1e-6) ** 0.5)])
+def test_the_spin_blocks_of_many_copies_have_one_copys_bound_divided_by_their_number(bloch):
+    bound = hs.holevo_bound(hs.Model.from_blocks(*states.spin_blocks(bloch, 60)))
+    assert bound.lower <= (2.5 + 2**0.5) / 60 * (1 + 1e-13)
+    assert bound.upper >= (2.5 + 2**0.5) / 60 * (1 - 1e-13)
+    assert bound.gap <= 1e-7  # levels below the rounding of a block move this bound by their root

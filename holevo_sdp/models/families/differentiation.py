@@ -19,7 +19,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from holevo_sdp.arrays import EPS, Array, norm, reciprocal, take
+from holevo_sdp.arrays import EPS, Array, norm, reciprocal, some, take
 from holevo_sdp.models.precision import NEGLIGIBLE_ERROR, SAFETY
 
 # The first step moves the function by about this share of its size, unless its values are less exact than usual.
@@ -34,6 +34,9 @@ _NARROWER, _WIDER = 8, 4
 
 # With a larger relative error, a function has no derivative, unless that error is only the rounding of its values.
 _TRUSTED = 1e-3
+
+# A series that converges this well has met no edge of the function's domain.
+_INSIDE = 1e-6
 
 # A value that has been through a long calculation may be off by this many of its last digits.
 _ROUNDINGS = 1000
@@ -95,16 +98,18 @@ class Derivatives(NamedTuple):
 
 def differentiate(function: Lines) -> Derivatives:
     first_steps, lines = _first_steps(function), np.arange(len(function.origins))
-    best = _attempt(function, lines, first_steps, has_moved=False)
+    best = _attempt(function, lines, first_steps, has_moved=np.zeros((len(lines), 1), bool))
     first_changes = norm(best.changes)
 
-    was_narrowed = _narrow(function, best, first_steps)
-    is_noisy = ~was_narrowed & _rough_entries(function, lines, best).any(1)
-    _widen(function, best, first_steps, np.flatnonzero(is_noisy))
+    was_narrowed = np.zeros(len(lines), bool)
+    if (rough := np.flatnonzero(_rough_entries(function, lines, best).any(1))).size:
+        was_narrowed = _narrow(function, best, first_steps, rough)
+        _widen(function, best, first_steps, rough[~was_narrowed[rough]])
 
     is_constant = first_changes <= _BEYOND_CHANCE * SAFETY * function.epsilon
-    is_constant &= (np.abs(best.slopes) <= _BEYOND_CHANCE * best.errors).all(1)
-    best.slopes[is_constant], best.errors[is_constant] = 0, 0
+    if some(is_constant):
+        is_constant &= (np.abs(best.slopes) <= _BEYOND_CHANCE * best.errors).all(1)
+        best.slopes[is_constant], best.errors[is_constant] = 0, 0
     # A function that hardly moves, however long the step, can only be noisy. It has no kink to be refused for.
     is_still = first_changes < _CHANGE / 100
     is_trusted = is_still | _is_settled(function, best, np.maximum(function.moduli, 1))
@@ -118,7 +123,7 @@ def differentiate(function: Lines) -> Derivatives:
 def relative_errors(fit: Fit) -> Array:
     """(L,): the error of each line's slope, over the rate at which the function changes."""
     rates = norm(fit.changes / fit.steps)
-    return np.where(np.isinf(fit.errors).any(1), np.inf, norm(np.nan_to_num(fit.errors, posinf=0)) * reciprocal(rates))
+    return norm(fit.errors) * reciprocal(rates)
 
 
 def _first_steps(function: Lines) -> Array:
@@ -131,7 +136,7 @@ def _first_steps(function: Lines) -> Array:
     for _ in range(_PROBES):
         step = steps[lines]
         moved = norm(function.changes(lines, step[:, None])[:, 0])
-        if (is_outside := np.isnan(moved)).any():
+        if some(is_outside := np.isnan(moved)):
             moved[is_outside] = norm(function.changes(lines[is_outside], -step[is_outside, None])[:, 0])
         rates, moved = moved / step, np.maximum(moved, SAFETY * function.epsilon)
         # Unusually long steps are only for a function that has shown that it responds to them. Below the state's
@@ -149,9 +154,9 @@ def _first_steps(function: Lines) -> Array:
     return steps
 
 
-def _narrow(function: Lines, best: Fit, first_steps: Array) -> Array:
+def _narrow(function: Lines, best: Fit, first_steps: Array, lines: Array) -> Array:
     """Improve `best` in place, while narrower steps help a rough entry. Return the lines (L,) on which one did."""
-    lines, steps, was_narrowed = np.arange(len(first_steps)), first_steps.copy(), np.zeros(len(first_steps), bool)
+    steps, was_narrowed = first_steps.copy(), np.zeros(len(first_steps), bool)
     for _ in range(_NARROWINGS):
         is_rough = _rough_entries(function, lines, take(best, lines))
         steps /= _NARROWER
@@ -176,7 +181,7 @@ def _widen(function: Lines, best: Fit, first_steps: Array, lines: Array) -> None
         if not lines.size:
             break
         steps *= _WIDER
-        fit = _attempt(function, lines, steps[lines], has_moved=False)
+        fit = _attempt(function, lines, steps[lines], has_moved=best.changes[lines] > 0)
         has_helped = 2 * fit.errors.sum(1) < best.errors[lines].sum(1)
         lines = lines[has_helped]
         _keep_better(best, lines, take(fit, has_helped))
@@ -195,23 +200,27 @@ def _rough_entries(function: Lines, lines: Array, fit: Fit) -> Array:
     """(L, N): the entries whose error would show in the Fisher information, in which a level divides its slope."""
     weights = reciprocal(np.sqrt(function.moduli[lines] + fit.changes))
     rates = norm(fit.changes / fit.steps * weights)
-    return np.isinf(fit.errors) | (np.nan_to_num(fit.errors, posinf=0) * weights > NEGLIGIBLE_ERROR * rates[:, None])
+    return fit.errors * weights > NEGLIGIBLE_ERROR * rates[:, None]
 
 
 def _is_settled(function: Lines, fit: Fit, moduli: Array) -> Array:
     """(L,): whether the error is small, or no more than the errors of values with these `moduli` explain."""
+    is_settled = relative_errors(fit) <= _TRUSTED
+    if not some(~is_settled):
+        return is_settled
     own = _ROUNDINGS * function.epsilon * moduli + function.atol
-    return (fit.errors * fit.steps <= _GAINS.max() * own).all(1) | (relative_errors(fit) <= _TRUSTED)
+    return (fit.errors * fit.steps <= _GAINS.max() * own).all(1) | is_settled
 
 
-def _attempt(function: Lines, lines: Array, steps: Array, has_moved: Array | bool) -> Fit:
+def _attempt(function: Lines, lines: Array, steps: Array, has_moved: Array) -> Fit:
     """Central fits. Where one is rough and only one side is inside the domain, that side's fit if it is better."""
-    moved = np.broadcast_to(has_moved, (len(lines), function.moduli.shape[1]))
-    fit = _fit(function, lines, steps, np.zeros(len(lines), int), moved)
-    rough = np.flatnonzero(relative_errors(fit) > NEGLIGIBLE_ERROR)
+    fit = _fit(function, lines, steps, np.zeros(len(lines), int), has_moved)
+    rough = np.flatnonzero(relative_errors(fit) > _INSIDE)
+    if not rough.size:
+        return fit
     sides = np.array([_valid_side(function, lines[row], steps[row]) for row in rough], int)
     if (rows := rough[sides != 0]).size:
-        _keep_better(fit, rows, _fit(function, lines[rows], steps[rows], sides[sides != 0], moved[rows]))
+        _keep_better(fit, rows, _fit(function, lines[rows], steps[rows], sides[sides != 0], has_moved[rows]))
     return fit
 
 
@@ -238,6 +247,6 @@ def _fit(function: Lines, lines: Array, steps: Array, sides: Array, has_moved: A
     noise = SAFETY * (sixth + np.minimum(fifth, _BEYOND_CHANCE * sixth)) + rounding * is_stuck
 
     fit = Fit(terms[:, 0] / steps[:, None], errors, noise, changes, steps[:, None].repeat(errors.shape[1], axis=1))
-    if (has_failed := np.isnan(errors).any(1)).any():
+    if some(has_failed := np.isnan(errors.sum(1))):
         fit.slopes[has_failed], fit.errors[has_failed], fit.noise[has_failed], fit.changes[has_failed] = 0, np.inf, 0, 1
     return fit
