@@ -41,7 +41,7 @@ def norm(rows: Array) -> Array:
 
 def some(flags: Array) -> bool:
     """`flags.any()`, which for a small array takes five times as long."""
-    return np.count_nonzero(flags) > 0
+    return bool(np.count_nonzero(flags))
 
 
 @lru_cache(maxsize=64)

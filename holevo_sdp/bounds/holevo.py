@@ -1,6 +1,7 @@
 """The Holevo bound."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +13,25 @@ from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
 from holevo_sdp.models.base import AnyModel
 from holevo_sdp.models.names import Interest
+from holevo_sdp.models.precision import NEGLIGIBLE_ERROR
 from holevo_sdp.solvers.holevo import structured
-from holevo_sdp.solvers.holevo.certificate import HolevoBracket, HolevoProblem
+from holevo_sdp.solvers.holevo.certificate import Dual, HolevoBracket, HolevoProblem, certify
 
 # What the solver is asked for by default. The bounds that start from its solution share it.
 HOLEVO_TOLERANCE = SOLVER_SHARE * 1e-8
+
+
+class HolevoSolution(NamedTuple):
+    """Both ends (B,), and the `optimal` amplitudes (B, K, m) for the rows of G.
+
+    They hold if each level that is not resolved is as high as it could be. If it is empty, the lower end may `fall`.
+    """
+
+    method: str
+    lower: Array
+    upper: Array
+    optimal: Array
+    fall: Array
 
 
 def holevo_bound(
@@ -53,14 +68,14 @@ def holevo_bound(
 
 def holevo(question: Question, solver: SolverName = "auto", tol: float = 1e-8) -> Bound:
     check_settings(solver, tol)
-    method, lower, upper, optimal = holevo_solution(question, solver, SOLVER_SHARE * tol)
+    method, lower, upper, optimal, purity_fall = holevo_solution(question, solver, SOLVER_SHARE * tol)
     # For one quantity, and for real observables, it is the SLD bound whatever the errors.
     equals_sld = question.matrix.shape[1] == 1 or np.isrealobj(question.modes.amplitudes)
     if equals_sld and solver == "auto":
         widened = question.costs.total()
     else:
         fall, rise = _on_own_observables(question, optimal)
-        widened = question.costs.around_joint(lower * (1 - question.idle_modes()[1]) - fall, upper + rise)
+        widened = question.costs.around_joint(lower - purity_fall - fall, upper + rise)
     observables = partial(question.observables, optimal)
     return question.answer("Holevo", method, Ends(lower, upper), Ends(*widened), tol=tol, observables=observables)
 
@@ -74,18 +89,17 @@ def _on_own_observables(question: Question, optimal: Array) -> tuple[Array, Arra
     return np.vecdot(weights, metric.per_score(metric.falls)), 2 * np.vecdot(weights, metric.per_score(metric.rises))
 
 
-def holevo_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
-    """The method, both ends (B,), and the optimal amplitudes (B, K, m) for the rows of G."""
+def holevo_solution(question: Question, solver: SolverName, tol: float) -> HolevoSolution:
     if (solver, tol) not in question.solutions:
         question.solutions[solver, tol] = _new_solution(question, solver, tol)
     return question.solutions[solver, tol]
 
 
-def _new_solution(question: Question, solver: SolverName, tol: float) -> tuple[str, Array, Array, Array]:
+def _new_solution(question: Question, solver: SolverName, tol: float) -> HolevoSolution:
     modes, matrix, scale = question.modes, question.matrix, question.sld_cost
-    lower, upper = scale.copy(), scale.copy()
+    lower, upper, fall = scale.copy(), scale.copy(), np.zeros(len(scale))
     if solver == "auto" and not np.iscomplexobj(modes.amplitudes):  # real observables commute on average
-        return "closed form", lower, upper, matrix @ question.form.scores
+        return HolevoSolution("closed form", lower, upper, matrix @ question.form.scores, fall)
 
     optimal = np.zeros((*matrix.shape[:2], modes.amplitudes.shape[2]), complex)
     if (posed := question.posed).any():
@@ -94,17 +108,32 @@ def _new_solution(question: Question, solver: SolverName, tol: float) -> tuple[s
         bracket = _solve(problem, solver, tol)
         lower[points] *= bracket.lower
         upper[points] *= bracket.upper
+        fall[points] = scale[points] * _fall_if_pure(question, points, problem, bracket)
         optimal[points] = bracket.observables * size
     optimal = real_view(optimal) if np.iscomplexobj(modes.amplitudes) else optimal.real
-    return "structured dual" if solver == "auto" else solver, lower, upper, optimal
+    return HolevoSolution("structured dual" if solver == "auto" else solver, lower, upper, optimal, fall)
+
+
+def _fall_if_pure(question: Question, points: Array | slice, problem: HolevoProblem, bracket: HolevoBracket) -> Array:
+    """What the lower value loses if the levels that are not resolved are empty.
+
+    Where an estimate of that would show, the dual is evaluated on that reading, away from the pure modes' poles.
+    """
+    faint = question.faint_purity()[points]
+    estimate = 2 * faint * bracket.lower
+    if estimate.max() <= NEGLIGIBLE_ERROR:
+        return estimate
+    pure = problem._replace(purities=1 - question.modes.mixedness[points])
+    dual = Dual.nearest(bracket.dual.antisymmetric, faint[:, None] / 2)
+    return np.clip(bracket.lower - certify(pure, dual).lower, 0, estimate)
 
 
 def holevo_problem(question: Question, points: Array | slice) -> tuple[HolevoProblem, Array]:
     """The problem at some posed `points`, and the |G| (., 1, 1) that its target was divided by."""
     modes, size = question.modes, np.sqrt(question.sld_cost[points, None, None])
     scores = question.form.scores[points].view(modes.amplitudes.dtype).astype(complex, copy=False)
-    # Idle modes count as mixed, which is the reading for the upper end and keeps the optimum well conditioned.
-    purities = np.where(question.idle_modes()[0], 0, 1 - modes.mixedness)
+    # A level that is not resolved is as high as it could be, which keeps the optimum well conditioned.
+    purities = 1 - np.where(modes.mixedness, modes.mixedness, modes.mixedness_errors)
     return HolevoProblem(scores, purities[points], question.matrix[points] / size), size
 
 

@@ -68,11 +68,11 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
         upper = lower
         build = partial(_construct, question, None, spare)
     elif route is Route.PURE:
-        method, lower, upper, optimal = holevo_solution(question, solver, min(tol / 2, HOLEVO_TOLERANCE))
+        method, lower, upper, optimal, _ = holevo_solution(question, solver, min(tol / 2, HOLEVO_TOLERANCE))
         build = partial(_construct, question, optimal, spare)
     else:
-        method, lower, upper, _ = holevo_solution(question, "auto", HOLEVO_TOLERANCE)
-        method, lower, upper, designs = [method] * len(lower), lower.copy(), upper.copy(), []
+        method, lower, upper, _, fall = holevo_solution(question, "auto", HOLEVO_TOLERANCE)
+        method, lower, upper, designs = [method] * len(lower), lower - fall, upper.copy(), []
         for reduction in reductions(question, _NAME, structured.admit):
             point, scale = reduction.point, reduction.scale
             width = tol - spare[point]

@@ -54,7 +54,7 @@ def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float 
         widened = question.single_copy_ends(solved)
         return question.answer(_NAME, "closed form", solved, widened, observables=question.observables)
     if route is Route.PURE:
-        method, lower, upper, optimal = holevo_solution(question, "auto", min(tol, HOLEVO_TOLERANCE))
+        method, lower, upper, optimal, _ = holevo_solution(question, "auto", min(tol, HOLEVO_TOLERANCE))
         solved, observables = Ends(lower, upper), partial(question.observables, optimal)
         return question.answer(
             _NAME, method, solved, question.single_copy_ends(solved), tol=tol, observables=observables

@@ -1,7 +1,7 @@
 """A model and a target in one frame: what every bound starts from, and reports through."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,9 +34,6 @@ from holevo_sdp.models.state import DirectSum
 # Combinations of the wanted quantities whose row of G is below this share of the largest are rounding.
 NEGLIGIBLE = 1e-13
 
-# A mode with a smaller share of the information lies on a level near the rounding of the state.
-_IDLE_SHARE = 1e-14
-
 
 class Question(NamedTuple):
     """What is asked about a model.
@@ -56,7 +53,7 @@ class Question(NamedTuple):
     undetermined: Array
     is_infinite: Array
     costs: CostRange
-    solutions: dict[tuple[str, float], tuple[str, Array, Array, Array]]
+    solutions: dict[tuple[str, float], Any]
 
     @classmethod
     def pose(cls, model: AnyModel, weight: ArrayLike | None, interest: Interest, jacobian: ArrayLike | None) -> Self:
@@ -118,23 +115,20 @@ class Question(NamedTuple):
 
     def single_copy_ends(self, solved: Ends) -> Ends:
         """The bracket of a bound for one copy at a time, widened by the model's errors."""
-        share = self.idle_modes()[1]
-        lower, upper = solved.lower * (1 - share), solved.upper * (1 + share)
-        return Ends(*self.costs.around_single_copy(lower, upper, count=self.matrix.shape[1]))
+        upper = solved.upper * (1 + 2 * self.faint_purity())
+        return Ends(*self.costs.around_single_copy(solved.lower, upper, count=self.matrix.shape[1]))
 
-    def idle_modes(self) -> tuple[Array, Array | float]:
-        """The modes (B, M) that may or may not be pure and carry next to nothing, as at the end of a thermal tail.
+    def faint_purity(self) -> Array:
+        """(B,): the norm of the scores on modes that may or may not be pure, and whose scores are below that doubt.
 
-        Observables can cancel their commutators on a pure mode, however faint. That lowers a bound by up to twice the
-        root of these modes' share of the information, which comes second, (B,).
+        Those are at the end of a thermal tail. Observables can cancel their commutators on a pure mode, however faint,
+        and so a bound can be lower by twice this share if these modes are pure than if they are not.
         """
-        is_idle = (self.modes.mixedness == 0) & (self.modes.mixedness_errors > 0)
-        if not some(is_idle):
-            return is_idle, 0
-        scores = self.form.scores
-        shares = np.einsum("bqm,bqm->bm", scores, scores).reshape(*is_idle.shape, -1).sum(-1)
-        is_idle &= shares < _IDLE_SHARE
-        return is_idle, 2 * np.sqrt(np.vecdot(shares, is_idle))
+        doubts, scores = self.modes.mixedness_errors * (self.modes.mixedness == 0), self.form.scores
+        if not some(doubts):
+            return np.zeros(len(doubts))
+        squares = np.einsum("bqm,bqm->bm", scores, scores).reshape(*doubts.shape, -1).sum(-1)
+        return np.sqrt(np.vecdot(squares, squares < doubts**2))
 
     def answer(
         self,
