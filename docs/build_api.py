@@ -4,9 +4,6 @@ import inspect
 from pathlib import Path
 
 import holevo_sdp as hs
-from holevo_sdp.design.probe import ProbeResult
-from holevo_sdp.geometry.classification import Classification
-from holevo_sdp.inference.simulate import Simulation
 
 PAGE = Path(__file__).with_name("api.md")
 
@@ -46,7 +43,6 @@ def entry(name, item, level):
 
 def text():
     sections = {f"`{module.__name__}`": public(module) for module in (hs, hs.bayes, hs.plot, hs.examples, hs.analytic)}
-    sections["Other results"] = {kind.__name__: kind for kind in (Classification, ProbeResult, Simulation)}
     parts = ["# API reference", "`make docs` builds this page from the docstrings."]
     for title, items in sections.items():
         parts += [f"## {title}", *(part for name, item in items.items() for part in entry(name, item, 3))]

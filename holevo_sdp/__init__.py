@@ -12,28 +12,34 @@ from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
 from holevo_sdp.channels.channel import Channel
-from holevo_sdp.design.probe import optimize_probe
+from holevo_sdp.design.probe import ProbeResult, optimize_probe
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
-from holevo_sdp.geometry.classification import classify
+from holevo_sdp.geometry.classification import Classification, classify
 from holevo_sdp.geometry.fisher import fisher_information
 from holevo_sdp.geometry.orthogonal import orthogonal_curve, orthogonalize
 from holevo_sdp.geometry.scores import scores
-from holevo_sdp.inference.simulate import simulate
+from holevo_sdp.inference.simulate import Simulation, simulate
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.gaussian import GaussianModel
 from holevo_sdp.models.model import Model
 from holevo_sdp.sweeps.sweep import sweep
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Bound",
     "Channel",
+    "Classification",
     "ConvergenceError",
     "Family",
     "GaussianModel",
     "Measurement",
     "Model",
     "ModelError",
+    "ProbeResult",
+    "Simulation",
     "TooLargeError",
+    "__version__",
     "analytic",
     "bayes",
     "classify",

@@ -115,7 +115,7 @@ def test_a_dask_cluster_survives_a_killed_worker(tmp_path):
 
     any_port = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=any_port) as client:
-        results = hs.sweep(hs.Family(clock), GRID, interest="t", executor=client.get_executor())
+        results = hs.sweep(hs.Family(clock), GRID, interest="t", executor=client)
     assert (tmp_path / "killed").exists()
     assert results.holevo.values == approx(EXACT)
 

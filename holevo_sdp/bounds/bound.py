@@ -6,9 +6,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
 
 from holevo_sdp.arrays import Array, read_only
 from holevo_sdp.bounds.measurement import Measurement
@@ -20,10 +23,11 @@ _MOST_DIGITS, _FEWEST_DIGITS = 10, 4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Bound:
+class Bound(NDArrayOperatorsMixin):
     """A limit on Tr(weight x covariance) for one use of a model, with the bracket that contains it.
 
-    For a batch, every attribute but `name` is an array with the batch's leading axes.
+    For a batch, every attribute but `name` is an array with the batch's leading axes. In arithmetic, comparisons and
+    numpy calls a bound acts as its `value`, and the result is a plain number or array.
 
     Attributes:
         name: which bound this is.
@@ -56,7 +60,7 @@ class Bound:
 
     @cached_property
     def observables(self) -> Array | None:
-        """The locally unbiased Hermitian X_k (..., K, n, n) whose cost is `upper`, built when first read.
+        """The locally unbiased Hermitian X_k (..., K, n, n) behind `upper`, built when first read.
 
         They have tr(rho X_k) = 0 and tr(D_j X_k) = jacobian_kj, and are NaN where the bound is infinite.
         None for a bound that has no observables.
@@ -69,8 +73,32 @@ class Bound:
 
     @cached_property
     def measurement(self) -> Measurement | None:
-        """The measurement and estimator whose cost is `upper`, built when first read. None if the bound has none."""
+        """The measurement and estimator behind `upper`, built when first read. None if the bound has none."""
         return None if self.build_measurement is None else self.build_measurement()
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.lower, dtype, copy=copy or None)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        values = [part.lower if isinstance(part, Bound) else part for part in inputs]
+        if any(isinstance(part, Bound) for part in options.get("out", ())):
+            del options["out"]  # `bound *= 2` gives a new number, as it does for a float
+        if not all(isinstance(value, Number) or hasattr(value, "__len__") for value in values):
+            return NotImplemented
+        result = getattr(ufunc, method)(*values, **options)
+        return result.item() if isinstance(result, np.generic) else result
+
+    def __eq__(self, other: object) -> Any:
+        return self.lower == (other.lower if isinstance(other, Bound) else other)
+
+    def __ne__(self, other: object) -> Any:
+        return self.lower != (other.lower if isinstance(other, Bound) else other)
+
+    def __hash__(self) -> int:
+        return hash(self.lower) if np.ndim(self.lower) == 0 else id(self)
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(float(self), digits)
 
     def __float__(self) -> float:
         if np.ndim(self.lower):

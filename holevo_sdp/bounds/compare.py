@@ -1,18 +1,20 @@
 """Every bound, side by side."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from holevo_sdp.arrays import reported
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction, Route
-from holevo_sdp.bounds.settings import SolverName, check_solver
+from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.errors import ConvergenceError, TooLargeError
-from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.most_informative import structured as most_informative
@@ -35,7 +37,10 @@ _SLOW = {"nagaoka_hayashi": nagaoka_hayashi, "most_informative": most_informativ
 # A bound that was not asked for by name is left out if it would take more seconds than this.
 _PATIENCE = 30
 
+_VACUOUS = "It lies below the SLD bound, and so says nothing here."
 
+
+@threaded
 def compare(
     model: AnyModel,
     weight: ArrayLike | None = None,
@@ -44,6 +49,7 @@ def compare(
     jacobian: ArrayLike | None = None,
     bounds: str | Iterable[str] | None = None,
     solver: SolverName = "auto",
+    tol: float | None = None,
 ) -> "pd.DataFrame":
     """A table with a row for each of `bounds`. The state is diagonalised once.
 
@@ -55,11 +61,15 @@ def compare(
     """
     import pandas as pd
 
-    check_solver(solver)
+    check_settings(solver, tol)
     defined = list(BOUNDS) if isinstance(model, Model) else ["sld", "rld", "holevo"]
     names = defined if bounds is None else bound_names(bounds)
     question = Question.pose(model, weight, interest, jacobian)
-    results = [_unasked(name, question, solver) if bounds is None else BOUNDS[name](question, solver) for name in names]
+    options = {"solver": solver} if tol is None else {"solver": solver, "tol": tol}
+    results = [
+        _unasked(name, question, options) if bounds is None else BOUNDS[name](question, **options) for name in names
+    ]
+    results = [_with_weakness(name, result, question) for name, result in zip(names, results, strict=True)]
 
     def column(attribute: str) -> Any:
         return np.ravel([np.broadcast_to(getattr(result, attribute), model.batch_shape) for result in results])
@@ -76,10 +86,20 @@ def compare(
     return pd.DataFrame(numbers | {"measurement": measurements, "note": column("note")}, index=index)
 
 
-def _unasked(name: str, question: Question, solver: SolverName) -> Bound:
+def _with_weakness(name: str, bound: Bound, question: Question) -> Bound:
+    """The RLD and Gill-Massar bounds can lie below the SLD bound. They are then true, but say nothing."""
+    if name not in ("rld", "gill_massar"):
+        return bound
+    is_vacuous = (np.ravel(bound.upper) < question.costs.total()[0]) & ~question.undetermined.any(1)
+    notes = np.ravel(bound.note).astype(object)
+    notes[is_vacuous] = [f"{_VACUOUS} {note}".strip() for note in notes[is_vacuous]]
+    return replace(bound, note=reported(notes, np.shape(bound.note)))
+
+
+def _unasked(name: str, question: Question, options: dict[str, Any]) -> Bound:
     try:
         if (seconds := _seconds(name, question)) <= _PATIENCE:
-            return BOUNDS[name](question, solver)
+            return BOUNDS[name](question, **options)
         reason = f"it would take about {float(f'{seconds:.1g}'):,.0f} s. Name it in `bounds` to compute it."
     except TooLargeError as error:
         reason = str(error)

@@ -11,11 +11,12 @@ from holevo_sdp.geometry.metric import DEPENDENCE, rld_metric
 from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
 from holevo_sdp.geometry.target import Target
 from holevo_sdp.geometry.uncertainty import cost_range, maybe_zero
-from holevo_sdp.models.base import AnyModel, state_of
+from holevo_sdp.models.base import AnyModel, state_of, threaded
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.precision import SAFETY
 
 
+@threaded
 def sld_bound(
     model: AnyModel, weight: ArrayLike | None = None, *, interest: Interest = None, jacobian: ArrayLike | None = None
 ) -> Bound:
@@ -27,6 +28,7 @@ def sld_bound(
     return sld(Question.pose(model, weight, interest, jacobian))
 
 
+@threaded
 def rld_bound(
     model: AnyModel, weight: ArrayLike | None = None, *, interest: Interest = None, jacobian: ArrayLike | None = None
 ) -> Bound:

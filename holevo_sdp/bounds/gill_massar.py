@@ -7,11 +7,12 @@ from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SolverName, check_settings
-from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import Interest
 
 
+@threaded
 def gill_massar_bound(
     model: AnyModel,
     weight: ArrayLike | None = None,

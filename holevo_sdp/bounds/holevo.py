@@ -11,7 +11,7 @@ from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
-from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.precision import NEGLIGIBLE_ERROR
 from holevo_sdp.solvers.holevo import structured
@@ -34,6 +34,7 @@ class HolevoSolution(NamedTuple):
     fall: Array
 
 
+@threaded
 def holevo_bound(
     model: AnyModel,
     weight: ArrayLike | None = None,

@@ -10,11 +10,13 @@ from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.measurement import Measurement, measurement_on
 from holevo_sdp.bounds.question import Question
+from holevo_sdp.models.base import threaded
 from holevo_sdp.models.model import Model, povm_for, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm
 
 
+@threaded
 def measurement_bound(
     model: Model, povm: Any, weight: Any = None, *, interest: Interest = None, jacobian: Any = None
 ) -> Bound:

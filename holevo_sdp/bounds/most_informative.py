@@ -17,7 +17,7 @@ from holevo_sdp.bounds.reduction import Reduction, Route, principal_axes, reduct
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.geometry.blocks import BlockForm
-from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.inputs import as_between
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
@@ -29,6 +29,7 @@ from holevo_sdp.solvers.most_informative.structured import Solution
 _NAME = "Most informative"
 
 
+@threaded
 def most_informative_bound(
     model: AnyModel,
     weight: ArrayLike | None = None,
@@ -76,7 +77,8 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
         for reduction in reductions(question, _NAME, structured.admit):
             point, scale = reduction.point, reduction.scale
             width = tol - spare[point]
-            method[point], least, outcomes = _solve(reduction.problem, lower[point] / scale, solver, width, effort)
+            with reduction.threads():
+                method[point], least, outcomes = _solve(reduction.problem, lower[point] / scale, solver, width, effort)
             lower[point], upper[point] = scale * least, scale * outcomes.cost
             designs.append(_design(reduction, outcomes))
         build = partial(realise, question, designs, spare)

@@ -12,7 +12,7 @@ from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction, Route, reductions
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
-from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import BlockProblem
@@ -22,6 +22,7 @@ from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
 _NAME = "Nagaoka-Hayashi"
 
 
+@threaded
 def nagaoka_hayashi_bound(
     model: AnyModel,
     weight: ArrayLike | None = None,
@@ -63,7 +64,8 @@ def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float 
     lower, upper = np.tile(question.sld_cost, (2, 1))
     methods, solutions = ["closed form"] * len(lower), []
     for reduction in reductions(question, _NAME, structured.admit):
-        bracket, point = _solve(reduction.problem, solver, SOLVER_SHARE * tol), reduction.point
+        with reduction.threads():
+            bracket, point = _solve(reduction.problem, solver, SOLVER_SHARE * tol), reduction.point
         lower[point], upper[point] = reduction.scale * bracket.lower, reduction.scale * bracket.upper
         methods[point] = bracket.method
         solutions.append((reduction, bracket.observables))

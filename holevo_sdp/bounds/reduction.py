@@ -1,6 +1,7 @@
 """From a question to the block problems that the single-copy solvers take, one point at a time."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from enum import Enum, auto
 
 import numpy as np
@@ -11,6 +12,10 @@ from holevo_sdp.bounds.settings import SolverName
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.blocks import Block, BlockProblem
+from holevo_sdp.threads import threads_for
+
+# Even for a small state, the Newton systems have about this order.
+_STEP_ORDER = 100
 
 Admit = Callable[[int, list[int]], object]
 
@@ -52,6 +57,11 @@ class Reduction:
         admit(len(sizes), self.frame.ranks)
         blocks = [Block.of_rows(block.roots, block.rows) for block in self.frame.blocks]
         self.problem = BlockProblem(blocks, sizes[:, None] * directions / self.scale**0.5)
+
+    def threads(self) -> AbstractContextManager[None]:
+        """For a solver's many small steps, which gain from more threads only if the matrix inequality is large."""
+        order = (self.problem.count + 1) * max(block.rank for block in self.problem.blocks)
+        return threads_for(max(order, _STEP_ORDER), with_scipy=True)
 
     def operators(self, observables: list[Array]) -> Array:
         """The user's matrices (K, n, n) for the rows of G, from the problem's observables in each block."""

@@ -20,6 +20,9 @@ from holevo_sdp.solvers.holevo import structured as holevo
 from holevo_sdp.solvers.holevo.certificate import certify
 from holevo_sdp.solvers.nagaoka_hayashi import structured as nagaoka_hayashi
 
+# A gradient has about half the digits of its value, so these are tighter than usual.
+_HOLEVO_TOLERANCE, _NAGAOKA_HAYASHI_TOLERANCE = 1e-10, 1e-9
+
 
 class Sensitivity(NamedTuple):
     """d `value` = tr(d rho C_0) + sum_j tr(d D_j C_j), with the `cotangents` C (1 + p, n', n') in a `basis`."""
@@ -52,8 +55,8 @@ def sensitivity(question: Question, bound: str) -> Sensitivity:
     # Between support and kernel, Q follows from the fact that turning the whole model changes no bound.
     rank = np.count_nonzero(weights)
     forces = np.tensordot(multipliers, derivatives, 1)
-    twist = (forces[:, :rank] @ observables[..., rank:] - observables[:, :rank] @ forces[..., rank:]).sum(0)
-    moment[:rank, rank:] = 2 * twist / weights[:rank, None]
+    commutator = (forces[:, :rank] @ observables[..., rank:] - observables[:, :rank] @ forces[..., rank:]).sum(0)
+    moment[:rank, rank:] = 2 * commutator / weights[:rank, None]
     moment[rank:, :rank] = adjoint(moment[:rank, rank:])
     return Sensitivity(value, np.concatenate([[moment], np.tensordot(-2 * multipliers.T, observables, 1)]), basis)
 
@@ -70,17 +73,21 @@ def _sld(question: Question, system: Eigensystem) -> _Optimum:
 
 def _holevo(question: Question, system: Eigensystem) -> _Optimum:
     problem, size = holevo_problem(question, slice(None))
-    bracket = holevo.solve(problem, 1e-10)
-    amplitudes, twist = size * certify(problem, bracket.dual).primal.observables, bracket.dual.antisymmetric
-    multipliers = problem.responses(amplitudes + twist @ problem.commute(amplitudes))
+    bracket = holevo.solve(problem, _HOLEVO_TOLERANCE)
+    amplitudes, dual = size * certify(problem, bracket.dual).primal.observables, bracket.dual.antisymmetric
+    multipliers = problem.responses(amplitudes + dual @ problem.commute(amplitudes))
     observables = _in_eigenbasis(question, system, amplitudes[0])
-    moment = (observables @ (observables - 1j * np.tensordot(twist[0], observables, 1))).sum(0)
+    moment = (observables @ (observables - 1j * np.tensordot(dual[0], observables, 1))).sum(0)
     return _Optimum(size.item() ** 2 * bracket.lower[0], observables, moment, multipliers[0])
 
 
 def _nagaoka_hayashi(question: Question, system: Eigensystem) -> _Optimum:
     reduction = Reduction(question, 0, nagaoka_hayashi.admit)
-    bracket, (block,) = nagaoka_hayashi.solve(reduction.problem, 1e-9), reduction.problem.blocks
+    with reduction.threads():
+        bracket, (block,) = (
+            nagaoka_hayashi.solve(reduction.problem, _NAGAOKA_HAYASHI_TOLERANCE),
+            reduction.problem.blocks,
+        )
     rotation, levels = reduction.scale**0.5 * reduction.rotation, np.eye(system.values.shape[-1])
     observables = transformed(block.operators(bracket.observables[0]), reduction.frame.blocks[0].widened(levels))
     moment = np.zeros(levels.shape, complex)

@@ -11,11 +11,9 @@ SolverName = Literal["auto", "clarabel", "scs"]
 SOLVER_SHARE = 0.9
 
 
-def check_solver(solver: str) -> None:
+def check_settings(solver: str, tol: float | None) -> None:
+    """A `tol` of None stands for each bound's own."""
     if solver not in get_args(SolverName):
         raise ModelError(f"solver is {solver!r}, but must be one of {list(get_args(SolverName))}.")
-
-
-def check_settings(solver: str, tol: float) -> None:
-    check_solver(solver)
-    as_between(tol, "tol", 0, 1)
+    if tol is not None:
+        as_between(tol, "tol", 0, 1)

@@ -19,10 +19,10 @@ from holevo_sdp.channels.outputs import chained, input_factor, output_model
 from holevo_sdp.channels.processes import Kraus, Lindblad, Process, Unitary
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.base import BaseModel
-from holevo_sdp.models.checks import LARGEST_DEFECT
-from holevo_sdp.models.inputs import Operand, as_count, as_finite_real, require_size
+from holevo_sdp.models.inputs import LARGEST_DEFECT, Operand, as_count, as_finite_real, require_size
 from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.names import Names, parameter_names
+from holevo_sdp.threads import threads_for
 
 
 class Channel:
@@ -116,6 +116,15 @@ class Channel:
         The output for a model depends on its parameters and then on the channel's. Those that share a name are one
         parameter. Its batch is broadcast against the times.
         """
+        with threads_for(self._order, with_scipy=not isinstance(self._process, Kraus)):
+            return self._applied(state)
+
+    @property
+    def _order(self) -> int:
+        """That of the matrices in an evolution, whose Krylov basis can be larger than a small state."""
+        return max(self.dimension, min(4 * self.dimension**2, 100))
+
+    def _applied(self, state: Operand | Model) -> Model:
         if not isinstance(state, BaseModel):
             return output_model(self._process(input_factor(state, self.dimension)), self.names, self.batch_shape)
         if require_matrices(state).dimension != self.dimension:

@@ -7,8 +7,7 @@ import numpy as np
 import scipy
 
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.checks import LARGEST_DEFECT
-from holevo_sdp.models.inputs import as_numbers, shape_of
+from holevo_sdp.models.inputs import LARGEST_DEFECT, as_numbers, shape_of
 
 # A numpy array or a scipy.sparse array.
 Operator: TypeAlias = Any

@@ -19,12 +19,19 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.models.inputs import as_count, require_dimension
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.progress import tracked
+from holevo_sdp.threads import threads_for
 
 # What the optimiser is told where the bound is infinite: the logarithm of more than any float.
-_HOPELESS = 1e3
+_INFINITE = 1e3
 
 # Then so many basis kets are tried.
 _MOST_KETS = 64
+
+# L-BFGS remembers so many steps, and stops at these changes of the bound's logarithm, near its solver's error.
+_MEMORY, _SETTLED_VALUE, _SETTLED_GRADIENT = 30, 1e-11, 1e-8
+
+# Starts that end within this share of each other have found one optimum.
+_SAME_OPTIMUM = 1e-5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +51,7 @@ class ProbeResult:
     optima: Array
 
     def __repr__(self) -> str:
-        agreeing = np.count_nonzero(self.optima <= self.optima.min() * (1 + 1e-5))
+        agreeing = np.count_nonzero(self.optima <= self.optima.min() * (1 + _SAME_OPTIMUM))
         return f"A local optimum, reached from {agreeing} of {len(self.optima)} starts.\n{self.bound}"
 
 
@@ -79,19 +86,20 @@ def optimize_probe(
         def remember(intermediate_result: Any) -> None:
             history.append(intermediate_result.fun)
 
-        options: Any = {"maxiter": 1000, "maxcor": 30, "ftol": 1e-11, "gtol": 1e-8}
+        options: Any = {"maxiter": 1000, "maxcor": _MEMORY, "ftol": _SETTLED_VALUE, "gtol": _SETTLED_GRADIENT}
         result = scipy.optimize.minimize(
             log_bound, start / norm(start), arguments, "L-BFGS-B", True, callback=remember, options=options
         )
         return result.x.view(complex) / norm(result.x), np.array(history or [result.fun])
 
     origins = rng.normal(size=(as_count(starts, "starts"), 2 * channel.dimension))
-    if log_bound(origins[0], *arguments)[0] == _HOPELESS:
+    if log_bound(origins[0], *arguments)[0] == _INFINITE:
         # Where a random probe confounds the parameters, one that the nuisance parameters leave alone may not.
         kets = np.eye(min(channel.dimension, _MOST_KETS), channel.dimension, dtype=complex).view(float)
-        if (values := np.array([log_bound(ket, *arguments)[0] for ket in kets])).min() < _HOPELESS:
+        if (values := np.array([log_bound(ket, *arguments)[0] for ket in kets])).min() < _INFINITE:
             origins = kets[values.argsort()[: len(origins)]]
-    runs = [descend(origin) for origin in tracked(origins, "Probe", "start")]
+    with threads_for(max(channel.dimension, _MEMORY), with_scipy=True):
+        runs = [descend(origin) for origin in tracked(origins, "Probe", "start")]
     probe, history = min(runs, key=lambda run: run[1][-1])
     best = BOUNDS[name](Question.pose(channel(probe), weight, wanted, None))
     if not 0 < best.upper < np.inf or not best.value:
@@ -99,7 +107,7 @@ def optimize_probe(
         raise ModelError(
             f"The bound is {best.upper if best.value else 0:g} for every probe tried. {best.note}".strip() + remedy
         )
-    optima = np.exp([run[1][-1] if run[1][-1] < _HOPELESS else np.inf for run in runs])
+    optima = np.exp([run[1][-1] if run[1][-1] < _INFINITE else np.inf for run in runs])
     return ProbeResult(read_only(probe), best, read_only(np.exp(history)), read_only(optima))
 
 
@@ -110,7 +118,7 @@ def log_bound(coordinates: Array, channel: Channel, weight: Any, wanted: list[in
     output = process_of(channel)(ket)
     question = Question.pose(output_model(output, channel.names, (), is_split=False), weight, wanted, None)
     if not question.posed[0]:
-        return _HOPELESS, np.zeros_like(coordinates)
+        return _INFINITE, np.zeros_like(coordinates)
     value, cotangents, basis = sensitivity(question, bound)
     gradient = real_view(_pulled_back(process_of(channel), ket, output, cotangents, basis).ravel())
     gradient -= coordinates * (gradient @ coordinates) / length**2

@@ -10,7 +10,7 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.metric import sld_metric
 from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
 from holevo_sdp.geometry.target import make_target
-from holevo_sdp.models.base import AnyModel, state_of
+from holevo_sdp.models.base import AnyModel, state_of, threaded
 from holevo_sdp.models.checks import place
 from holevo_sdp.models.eigenpairs import pair_operators
 from holevo_sdp.models.inputs import as_between
@@ -64,6 +64,7 @@ class Classification:
         )
 
 
+@threaded
 def classify(model: AnyModel, *, interest: Interest = None, tol: float | None = None) -> Classification:
     """The class of the model for the parameters of `interest`, with the others as nuisance. No unit matters.
 

@@ -5,11 +5,12 @@ import numpy as np
 from holevo_sdp.arrays import Array, adjoint, norm, shaped
 from holevo_sdp.geometry.effective import effective
 from holevo_sdp.geometry.metric import metric_of
-from holevo_sdp.models.base import AnyModel, state_of
+from holevo_sdp.models.base import AnyModel, state_of, threaded
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.models.precision import Kernel
 
 
+@threaded
 def fisher_information(model: AnyModel, kind: str = "sld", *, interest: Interest = None) -> Array:
     """The quantum Fisher information matrix, (..., K, K).
 

@@ -10,7 +10,7 @@ from holevo_sdp.arrays import Array, reciprocal, shaped
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.effective import effective
 from holevo_sdp.geometry.metric import sld_metric
-from holevo_sdp.models.base import Kind, state_of
+from holevo_sdp.models.base import Kind, state_of, threaded
 from holevo_sdp.models.families.family import Family, source_of
 from holevo_sdp.models.inputs import as_finite_real
 from holevo_sdp.models.names import Interest, parameter_indices
@@ -22,6 +22,7 @@ _SHORTEST_STEP = 1e-7
 _TOLERANCES = 1e-10, 1e-4
 
 
+@threaded
 def orthogonalize(model: Kind, interest: Interest) -> Kind:
     """The model in locally orthogonal parameters, whose SLD matrix is diag(partial information, J_NN).
 

@@ -6,13 +6,14 @@ from holevo_sdp.arrays import Array, norm, reciprocal, shaped
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.effective import effective
 from holevo_sdp.geometry.metric import metric_of
-from holevo_sdp.models.base import state_of
+from holevo_sdp.models.base import state_of, threaded
 from holevo_sdp.models.checks import place
 from holevo_sdp.models.inputs import require_size
 from holevo_sdp.models.model import Model, is_classical, require_dense, require_matrices
 from holevo_sdp.models.names import Interest, parameter_indices
 
 
+@threaded
 def scores(model: Model, kind: str = "sld", *, interest: Interest = None) -> Array:
     """The score operators (..., K, n, n); for probabilities, the scores d log p of the outcomes, (..., K, n).
 

@@ -1,5 +1,6 @@
 """Weight, parameters of interest and functions of the parameters, all as one matrix G."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,19 @@ from holevo_sdp.arrays import EPS, Array, identity, norm, reciprocal
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.directions import Directions
 from holevo_sdp.geometry.spectral import SpectralForm
-from holevo_sdp.models.checks import LARGEST_DEFECT, place
-from holevo_sdp.models.inputs import as_finite_real, per_point
+from holevo_sdp.models.checks import place
+from holevo_sdp.models.inputs import LARGEST_DEFECT, as_finite_real, per_point
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.models.precision import SAFETY
 
 # Errors that could turn a hidden direction further than this leave it open whether a quantity changes along it.
 _LARGEST_BLUR = 1e-3
+
+# A quantity with less than this share outside the singular directions lies along them, to rounding.
+_REVEALED = 1e-13
+
+# A weighted sum of drifts that cancel is left with up to this share of them.
+_CANCELLED = 1e3 * EPS
 
 
 class Target(NamedTuple):
@@ -36,7 +43,7 @@ class Target(NamedTuple):
         """The jacobian (B, K, q) in the coordinates of `form`. What a change of rank reveals has a zero row."""
         rows: Array = self.jacobian @ form.transform.mT
         if form.directions.singular.size:
-            rows *= (norm(rows) > 1e-13 * norm(self.jacobian @ form.directions.singular.mT))[..., None]
+            rows *= (norm(rows) > _REVEALED * norm(self.jacobian @ form.directions.singular.mT))[..., None]
         return rows
 
     def undetermined(self, directions: Directions) -> Array:
@@ -50,7 +57,7 @@ class Target(NamedTuple):
         lost = sizes > noise
         # Quantities that are lost one by one may be determined in the combinations that carry weight.
         root = self.root * lost[:, None]
-        counts = norm(root @ drift) > np.vecdot(np.abs(root), (noise + 1e3 * EPS * sizes)[:, None])
+        counts = norm(root @ drift) > np.vecdot(np.abs(root), (noise + _CANCELLED * sizes)[:, None])
         return (root * counts[..., None]).any(1)
 
 
@@ -65,8 +72,26 @@ def make_target(
         labels = tuple(f"row {index} of the jacobian" for index in range(rows.shape[1]))
     else:
         raise ModelError("Give interest or jacobian, not both. A jacobian's rows are the wanted quantities.")
-    root = identity(len(labels)) if weight is None else _weight_root(weight, len(labels), batch)
+    root = (
+        identity(len(labels))
+        if weight is None
+        else _weight_root(_in_order(weight, names, interest, jacobian), len(labels), batch)
+    )
     return Target(rows, root, labels)
+
+
+def _in_order(weight: Any, names: tuple[str, ...], interest: Interest, jacobian: Any) -> Any:
+    """A dict from names to weights, as the diagonal over the wanted parameters."""
+    if not isinstance(weight, Mapping):
+        return weight
+    wanted = parameter_indices(names, interest)
+    given = {index: value for name, value in weight.items() for index in parameter_indices(names, name)}
+    if jacobian is not None or given.keys() != set(wanted):
+        raise ModelError(
+            f"weight has the names {list(weight)}, but a dict needs one number for each parameter of interest, "
+            f"{[names[index] for index in wanted]}, and no jacobian."
+        )
+    return [given[index] for index in wanted]
 
 
 def _jacobian(jacobian: Any, count: int, batch: tuple[int, ...]) -> Array:

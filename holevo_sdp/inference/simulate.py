@@ -20,6 +20,7 @@ from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.most_informative.povm import isometry
+from holevo_sdp.threads import one_thread
 
 _MAX_SHOTS = 1e15
 
@@ -120,7 +121,8 @@ def simulate(
     # A trial holds about n effects of n x n entries for each parameter. At most 512 trials make a step of the bar.
     entries = count * model.dimension ** (1 if first is None else 3)
     sizes = [len(range(trials)[part]) for part in pieces(trials, max(entries // 8, 256))]
-    estimates = np.concatenate([estimated(size) for size in tracked(sizes, "Simulation", "batch")])
+    with one_thread():  # the trials are many small models
+        estimates = np.concatenate([estimated(size) for size in tracked(sizes, "Simulation", "batch")])
     target = make_target(model.names, (), weight, interest, None)
     errors = shots * squared_norm((estimates - true_values) @ target.matrix[0].T)
     wanted = read_only(estimates @ target.jacobian[0].T)

@@ -14,6 +14,7 @@ from holevo_sdp.models.outcomes import OutcomeBlocks, given_statistics
 from holevo_sdp.models.partition import Stack
 from holevo_sdp.models.precision import SAFETY, Precision, beyond_rounding, is_resolved
 from holevo_sdp.models.state import DirectSum
+from holevo_sdp.threads import threads_for
 
 _NOT_HERMITIAN = "is not Hermitian: it is off by {:.2e}"
 
@@ -31,6 +32,11 @@ class _Defects(NamedTuple):
 
 def checked_sum(raw: Sequence[Stack], given: Input) -> DirectSum:
     """Raise unless the `raw` blocks make a state with its derivatives. Defects that are noise count as errors."""
+    with threads_for(max(stack.indices.shape[1] for stack in raw)):
+        return _assembled(raw, given)
+
+
+def _assembled(raw: Sequence[Stack], given: Input) -> DirectSum:
     state_norms, norms = given.finite_norms([_rows(stack.rho) for stack in raw], [_rows(stack.drho) for stack in raw])
     stacks, state_skews, derivative_skews = zip(*map(_made_hermitian, raw), strict=True)
     dimension = sum(stack.indices.size for stack in stacks)

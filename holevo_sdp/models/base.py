@@ -1,8 +1,9 @@
 """What `Model` and `GaussianModel` share, and the bounds rely on."""
 
 import copy
-from collections.abc import Iterable
-from typing import Generic, Self, TypeVar
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +13,11 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.models.inputs import as_finite_real, per_point
 from holevo_sdp.models.modes import Geometry
 from holevo_sdp.models.names import Names, parameter_indices, parameter_names
+from holevo_sdp.threads import threads_for
 
 State = TypeVar("State", bound=Geometry, covariant=True)
+Options = ParamSpec("Options")
+Result = TypeVar("Result")
 
 
 class BaseModel(Generic[State]):
@@ -81,3 +85,15 @@ def state_of(model: BaseModel[State]) -> State:
             f"Expected a Model, but got {type(model).__name__}. Build one with Model(rho, drho) or family.at(...)."
         )
     return model._state
+
+
+def threaded(call: Callable[Options, Result]) -> Callable[Options, Result]:
+    """Run a call on as many threads as the size of its first argument, a model, repays. Anything else is refused."""
+
+    @wraps(call)
+    def on_threads(*values: Options.args, **named: Options.kwargs) -> Result:
+        model: Any = values[0] if values else named.get("model")
+        with threads_for((2 * state_of(model).modes.gains.size) ** 0.5):
+            return call(*values, **named)
+
+    return on_threads

@@ -8,10 +8,8 @@ import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, norm, some
 from holevo_sdp.errors import ModelError
+from holevo_sdp.models.inputs import LARGEST_DEFECT, PARAMETERS_LAST
 from holevo_sdp.models.precision import ROUNDED_ZERO, SAFETY, TAIL_RATE, Errors
-
-# Up to this size a defect is noise, whether or not that was declared.
-LARGEST_DEFECT = 1e-6
 
 # Input in single precision has been through some operations, and may be off by this many of its last digits.
 _ROUNDINGS = 16
@@ -47,6 +45,7 @@ class Input(NamedTuple):
         batch, names: for the messages.
         state_epsilon, derivative_epsilon: the relative rounding errors of the types that the numbers came in.
         errors: what else is known about their errors, or None.
+        is_ambiguous: whether the derivatives would have the same shape with the parameters on the last axis.
     """
 
     batch: tuple[int, ...]
@@ -54,6 +53,7 @@ class Input(NamedTuple):
     state_epsilon: float
     derivative_epsilon: float
     errors: Errors | None
+    is_ambiguous: bool = False
 
     @property
     def known(self) -> Errors:
@@ -94,6 +94,8 @@ class Input(NamedTuple):
         """The size of a defect (B, p), if it is noise for derivatives with these `norms` and known `errors`."""
         size: Array = np.abs(defect)
         limit = largest_defect(self.derivative_epsilon) * norms + SAFETY * errors + ROUNDED_ZERO
+        if self.is_ambiguous:
+            remedy = f"{PARAMETERS_LAST.strip()} Otherwise: {remedy}"
         self.refuse(size > limit, defect, complaint, remedy + _IF_NOISE)
         return size
 

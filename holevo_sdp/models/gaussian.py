@@ -24,6 +24,7 @@ from holevo_sdp.models.model import declared
 from holevo_sdp.models.moments import Moments
 from holevo_sdp.models.names import Names, parameter_names
 from holevo_sdp.models.precision import Errors
+from holevo_sdp.threads import threads_for
 
 _QUARTER_TURN = np.array([[0, 1], [-1, 0]])
 _SYMPLECTIC_FORMS = {
@@ -99,7 +100,8 @@ def gaussian_model(
     slopes, keys = moment_derivatives(dmean, dcov, shape)
     given = Input(shape[:-2], parameter_names(names, slopes.values.shape[-3], keys), epsilon, slopes.epsilon, errors)
     flat = as_real(values, "cov").reshape(-1, *shape[-2:]), slopes.values.reshape(-1, *slopes.values.shape[-3:])
-    return holding(GaussianModel, Moments(*flat, commutators, given), given.names, given.batch)
+    with threads_for(shape[-1]):
+        return holding(GaussianModel, Moments(*flat, commutators, given), given.names, given.batch)
 
 
 def _commutators(modes: int, hbar: float, ordering: str) -> Array:

@@ -16,7 +16,15 @@ from holevo_sdp.errors import ModelError, TooLargeError
 MAX_DIMENSION = 8192
 MAX_ENTRIES = 2**28
 
+# Up to this size a defect is noise, whether or not that was declared.
+LARGEST_DEFECT = 1e-6
+
 _SMALLER = "Split a batch, or use Model.from_ket, from_factor or from_probabilities, which form no matrix."
+
+
+PARAMETERS_LAST = (
+    " If the parameters are on the last axis, as from jax.jacfwd, move them before the state's axes with np.moveaxis."
+)
 
 
 class Shaped(Protocol):
@@ -79,7 +87,12 @@ def as_numbers(value: Any, label: str) -> Numbers:
     except ValueError as error:
         raise ModelError(f"The parts of {label} differ in shape. Give them all the same one.") from error
     if array.dtype.kind not in "biufc":
-        raise ModelError(f"{label} must hold numbers, but holds {array.dtype.name}. Convert it to an array.")
+        kind = (
+            f"an array of {array.dtype.name}"
+            if isinstance(value, np.ndarray | list | tuple)
+            else f"a {type(value).__name__}"
+        )
+        raise ModelError(f"{label} must hold numbers, but is {kind}. Give an array, or a list of numbers.")
     if array.size == 0:
         raise ModelError(f"{label} is empty: its shape is {array.shape}.")
     return Numbers(array.astype(complex if array.dtype.kind == "c" else float, copy=False), epsilon_of(array.dtype))
@@ -128,7 +141,7 @@ def as_real(array: Array, label: str) -> Array:
     if array.dtype.kind != "c":
         return array
     imaginary = np.abs(array.imag).max()
-    if imaginary > 1e-6 * np.abs(array.real).max():
+    if imaginary > LARGEST_DEFECT * np.abs(array.real).max():
         raise ModelError(f"{label} must be real, but has an imaginary part of {imaginary:.1e}.")
     return array.real
 
@@ -159,7 +172,8 @@ def as_derivatives(value: Any, label: str, shape: tuple[int, ...], axes: int) ->
     if not fits or any(size not in (1, full) for size, full in zip(array.shape, batch, strict=False)):
         expected = ", ".join(map(str, (*batch, "p", *point)))
         sharing = " Give a batch axis length 1 to share derivatives along it." if batch else ""
-        raise ModelError(f"{label} has shape {given}, but p derivatives need ({expected}).{sharing}")
+        advice = PARAMETERS_LAST if given[:-1] == shape else sharing
+        raise ModelError(f"{label} has shape {given}, but p derivatives need ({expected}).{advice}")
     full = batch + array.shape[len(batch) :]
     require_size(label, full)
     return Numbers(array if array.shape == full else np.broadcast_to(array, full), epsilon)

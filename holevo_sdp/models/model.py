@@ -7,7 +7,7 @@ from typing import Any, Self
 from holevo_sdp.arrays import Array, read_only, shaped
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.assembly import checked_sum
-from holevo_sdp.models.base import AnyModel, BaseModel, holding, state_of
+from holevo_sdp.models.base import AnyModel, BaseModel, holding, state_of, threaded
 from holevo_sdp.models.born import measured
 from holevo_sdp.models.checks import Input, checked_atol
 from holevo_sdp.models.factor import FactorBlock
@@ -32,6 +32,10 @@ from holevo_sdp.models.partition import dense_blocks, listed_blocks, outcome_blo
 from holevo_sdp.models.povm import Povm
 from holevo_sdp.models.precision import Errors
 from holevo_sdp.models.state import DirectSum
+from holevo_sdp.threads import threads_for
+
+# A factor is worked through a block of rows at a time. It repays threads as a matrix with so many times fewer entries.
+_TALL = 16
 
 NEEDS_MATRICES = (
     "This needs a state of finite dimension. A GaussianModel has the SLD, RLD and Holevo bounds; for the rest, build a "
@@ -137,6 +141,7 @@ class Model(BaseModel[DirectSum]):
         """
         return self._with(self._state.repeated(as_count(count, "The number of copies")), self._is_classical)
 
+    @threaded
     def measured(self, povm: Operand) -> Self:
         """The classical model of a measurement's outcomes.
 
@@ -253,13 +258,17 @@ def _read(
     shape = state.values.shape
     slopes = as_derivatives(derivatives, label, shape, axes)
     batch, point, count = shape[:-axes], shape[-axes:], slopes.values.shape[-axes - 1]
-    given = Input(batch, parameter_names(names, count, derivatives), state.epsilon, slopes.epsilon, errors)
+    is_ambiguous = hasattr(derivatives, "shape") and slopes.values.shape == (*shape, count) and count > 1
+    given = Input(
+        batch, parameter_names(names, count, derivatives), state.epsilon, slopes.epsilon, errors, is_ambiguous
+    )
     points = math.prod(batch)
     return state.values.reshape(points, *point), slopes.values.reshape(points, count, *point), given
 
 
 def _of_factor(a: Array, da: Array, given: Input) -> Model:
-    block = FactorBlock(a, da, given)
+    with threads_for((a[0].size * (da.shape[1] + 1) / _TALL) ** 0.5):
+        block = FactorBlock(a, da, given)
     return holding(
         Model, DirectSum([block], block.precision, a.shape[1], given.lasting_errors), given.names, given.batch
     )

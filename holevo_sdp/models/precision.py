@@ -147,12 +147,15 @@ def read_kernel(unresolved: Unresolved, precision: Precision, inherited: Kernel 
     limits = np.maximum(SAFETY * unresolved.errors, plausible if inherited is None else 0)
     changes_rank = sizes > limits
 
-    # What shows above its error is real, however fast a tail it takes.
+    # A tail's slope is at most what its rate allows, plus what shows above the error. The rate is no guide for
+    # a derivative that is hardly above these errors itself.
+    slopes = np.minimum(sizes, limits) + unresolved.errors
     shown = np.clip(sizes - unresolved.errors, 0, SAFETY * unresolved.errors)
-    slopes = np.minimum(sizes + unresolved.errors, tail_slopes + shown)
-    # The error of a pole that is this inexact could hide another pole.
-    is_inexact = changes_rank & (unresolved.errors > _DIFFERENCE_RESIDUE * precision.sizes)
-    tails = np.where(is_inexact, SAFETY * unresolved.errors, slopes) * reciprocal(np.sqrt(highest))
+    is_exact = unresolved.errors <= _DIFFERENCE_RESIDUE * precision.sizes
+    slopes = np.where(is_exact, np.minimum(slopes, tail_slopes + shown), slopes)
+    # If a pole's error is more than any tail, it could hide a further pole, whose level would be next to nothing.
+    could_hide_pole = changes_rank & (limits > _LARGEST_TAIL * precision.sizes)
+    tails = slopes * reciprocal(np.sqrt(highest * np.where(could_hide_pole, EPS, 1)))
 
     poles, levels = unresolved.entries[..., :0], unresolved.levels[:, :0]
     if changes_rank.any():

@@ -7,18 +7,35 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
+from typing import Protocol
 
 import cloudpickle
-from threadpoolctl import threadpool_limits
 
+from holevo_sdp.errors import ModelError
 from holevo_sdp.sweeps.job import Chunk, Job, described
+from holevo_sdp.threads import one_thread
 
 # The most chunks that wait on the executor at once.
 _IN_FLIGHT = 512
 
 # A job catches its own errors, so a chunk fails only through its executor: Dask can lose one with a dying worker.
 _ATTEMPTS = 3
+
+
+class HasExecutor(Protocol):
+    """Such as Dask's `Client`."""
+
+    def get_executor(self) -> Executor: ...
+
+
+def as_executor(given: Executor | HasExecutor | None) -> Executor | None:
+    executor = given.get_executor() if given is not None and hasattr(given, "get_executor") else given
+    if executor is not None and not isinstance(executor, Executor):
+        raise ModelError(
+            f"executor is {given!r}, but must be a concurrent.futures.Executor, such as ProcessPoolExecutor(4), or a "
+            "Dask Client."
+        )
+    return executor
 
 
 def finished_chunks(
@@ -36,8 +53,8 @@ def finished_chunks(
     pending: dict[Future[Chunk], tuple[int, int]] = {}
     attempts: Counter[tuple[int, int]] = Counter()
     losses: list[BaseException] = []
-    # Worker threads share this process's limit, and would restore it in the wrong order.
-    with _one_thread():
+    # Worker threads share this process's limit, which would otherwise be lifted between their chunks.
+    with one_thread():
         try:
             while True:
                 for span in islice(waiting, _IN_FLIGHT - len(pending)):
@@ -73,11 +90,5 @@ def _submitted(executor: Executor, job: bytes, stretch: bytes) -> Future[Chunk]:
 
 def _work(packed_job: bytes, stretch: bytes) -> Chunk:
     job: Job = pickle.loads(packed_job)
-    with _one_thread():
+    with one_thread():
         return job.run(pickle.loads(stretch))
-
-
-def _one_thread() -> Any:
-    import scipy.linalg  # noqa: F401  It brings its own BLAS, which is limited only if it is loaded.
-
-    return threadpool_limits(1)

@@ -16,7 +16,7 @@ from holevo_sdp.bounds.catalogue import BOUNDS
 from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.base import AnyModel
+from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.families.arguments import Point
 from holevo_sdp.models.families.source import Source
 from holevo_sdp.models.families.survey import isolated, survey
@@ -140,8 +140,7 @@ class _Batch:
     def _bound(self, column: Column, count: int) -> Bound:
         job = self._job
         if column.name is not None:
-            options = {} if job.tol is None else {"tol": job.tol}
-            bound = BOUNDS[column.name](self._question, job.solver, **options)
+            bound = threaded(self._named)(self._model, column.name)
         elif column.function is None:
             bound = measurement_bound(require_matrices(self._model), column.povm, job.weight, interest=job.interest)
         else:
@@ -153,6 +152,10 @@ class _Batch:
                 f"One point of the grid gives a batch of shape {np.shape(bound.lower)}. Make that an axis."
             )
         return bound
+
+    def _named(self, model: AnyModel, name: str) -> Bound:
+        options = {} if self._job.tol is None else {"tol": self._job.tol}
+        return BOUNDS[name](self._question, self._job.solver, **options)
 
     @cached_property
     def _question(self) -> Question:

@@ -20,7 +20,7 @@ from holevo_sdp.models.names import Interest
 from holevo_sdp.progress import progress_bar
 from holevo_sdp.sweeps.checkpoint import Checkpoint
 from holevo_sdp.sweeps.columns import Column, Columns, read_columns
-from holevo_sdp.sweeps.execution import finished_chunks
+from holevo_sdp.sweeps.execution import HasExecutor, as_executor, finished_chunks
 from holevo_sdp.sweeps.job import Chunk, Job
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def sweep(
     weight: Any = None,
     *,
     interest: Interest = None,
-    executor: Executor | None = None,
+    executor: Executor | HasExecutor | None = None,
     checkpoint: str | PathLike[str] | None = None,
     progress: bool = True,
     solver: SolverName = "auto",
@@ -64,7 +64,8 @@ def sweep(
         For each bound the variables NAME, NAME_lower and NAME_upper; and the texts `error` and `note`. A point that
         fails holds NaN, and its message in `error`.
     """
-    check_settings(solver, 0.5 if tol is None else tol)
+    check_settings(solver, tol)
+    executor = as_executor(executor)
     job = _job(family, grid, read_columns(bounds), weight, interest, solver, tol)
     wanted: dict[str, None] = {}
     ends, is_done = np.full((job.size, len(job.bounds), 2), np.nan), np.zeros(job.size, bool)
