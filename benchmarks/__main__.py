@@ -6,7 +6,17 @@ import click
 import cvxpy  # noqa: F401  Loaded first, so that no timing includes it and its BLAS is limited too.
 from threadpoolctl import threadpool_limits
 
-SECTIONS = ("holevo", "models", "nagaoka_hayashi", "most_informative", "nuisance", "bayes", "sweeps", "calls")
+SECTIONS = (
+    "holevo",
+    "models",
+    "nagaoka_hayashi",
+    "most_informative",
+    "nuisance",
+    "bayes",
+    "sweeps",
+    "calls",
+    "threads",
+)
 
 
 @click.command()

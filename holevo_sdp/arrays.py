@@ -57,7 +57,7 @@ def anywhere(flags: Array, axis: int | tuple[int, ...]) -> Array:
 
 def normalised(rows: Array) -> Array:
     """Rows of norm 1. Those that are zero stay so."""
-    return rows / (norm(rows)[..., None] + 1e-150)
+    return rows * reciprocal(norm(rows))[..., None]
 
 
 def reciprocal(values: Array) -> Array:

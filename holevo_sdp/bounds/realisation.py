@@ -14,6 +14,12 @@ from holevo_sdp.models.model import require_dense, require_matrices
 # Below this share of G's largest singular value, a combination's estimates show the rounding of the others'.
 _SLIGHT = 1e-6
 
+# Effects that miss the identity by a smaller trace do so by rounding.
+_COMPLETE = 1e-10
+
+# A correction's eigenvalue below this share of its largest is rounding, and needs no outcome.
+_NO_CORRECTION = 1e-12
+
 
 class Design(NamedTuple):
     """The measurement at one `point`: `bras` over the blocks of `frame`, and `estimates` for the rows of G."""
@@ -39,15 +45,19 @@ def realise(question: Question, designs: Iterable[Design], spare: Array) -> Meas
     outcomes = [(np.empty((0, model.dimension, model.dimension)), np.empty((0, count)))] * len(spare)
     unweighting = question.unweighting()
     for point, frame, bras, estimates in designs:
-        speaks = norm(estimates) > 1e-13 * norm(estimates).max()
-        require_dense(model, "The effects", int(speaks.sum()))
+        # Outcomes without an estimate merge into the single effect that completes the measurement.
+        has_estimate = norm(estimates) > NEGLIGIBLE * norm(estimates).max()
+        require_dense(model, "The effects", int(has_estimate.sum()))
         ends = np.cumsum([block.rows.shape[-1] for block in frame.blocks])[:-1]
-        effects = frame.lift([projectors(part) for part in np.split(bras[speaks], ends, axis=1)])
-        outcomes[point] = effects * (1 - spare[point]), estimates[speaks] @ unweighting[point].T / (1 - spare[point])
+        effects = frame.lift([projectors(part) for part in np.split(bras[has_estimate], ends, axis=1)])
+        outcomes[point] = (
+            effects * (1 - spare[point]),
+            estimates[has_estimate] @ unweighting[point].T / (1 - spare[point]),
+        )
     if spare.any():
         _spend_spare_shots(question, outcomes, spare)
     for point, (effects, estimates) in enumerate(outcomes):
-        if (rest := np.eye(model.dimension) - effects.sum(0)).trace().real > 1e-10:
+        if (rest := np.eye(model.dimension) - effects.sum(0)).trace().real > _COMPLETE:
             outcomes[point] = np.concatenate([effects, [rest]]), np.vstack([estimates, np.zeros(count)])
     effects, estimates = map(_padded, zip(*outcomes, strict=True))
     estimates[question.undetermined.any(1)] = np.nan
@@ -66,7 +76,7 @@ def _spend_spare_shots(question: Question, outcomes: list[tuple[Array, Array]], 
     axes = np.broadcast_to(axes, (len(spare), *axes.shape[1:]))
     for point in np.flatnonzero(spare):
         sizes, chance = np.abs(values[point]), spare[point] / axes.shape[1]
-        axis, level = np.nonzero(sizes > 1e-12 * sizes.max(1, keepdims=True))
+        axis, level = np.nonzero(sizes > _NO_CORRECTION * sizes.max(1, keepdims=True))
         effects = chance * projectors(adjoint(vectors[point])[axis, level])
         estimates = values[point, axis, level, None] * axes[point, axis] / chance
         outcomes[point] = np.concatenate([outcomes[point][0], effects]), np.vstack([outcomes[point][1], estimates])

@@ -17,6 +17,15 @@ MAX_RESTARTS = 10_000
 # A space of up to this many real numbers may be spanned whole, and then any time is reached in one step.
 _SMALL_SPACE = 800
 
+# A new vector that is this small beside its image may show that the space is exhausted.
+_EXHAUSTED = 1e-8
+
+# A step beyond the basis's reach is shortened by this factor.
+_SHORTER = 0.85
+
+# No true solution grows by this factor in one step.
+_RUNAWAY = 1e3
+
 _BASIS_VECTORS = 80
 _BASIS_NUMBERS = 2**27
 
@@ -69,7 +78,7 @@ def _krylov(act: Callable[[Array], Array], unit: Array, duration: float) -> tupl
             hessenberg[recent, count - 1] += overlaps
         hessenberg[count, count - 1] = rest = norm(image)
         known = hessenberg[: count + 1, : count + 1]
-        if count == check or rest <= 1e-8 * length:
+        if count == check or rest <= _EXHAUSTED * length:
             check = count + max(count // 4, 6)
             if _is_accurate(known, duration):
                 break
@@ -94,14 +103,14 @@ def _first_columns(hessenberg: Array, durations: Array) -> Array:
 def _reach(hessenberg: Array, duration: float) -> float:
     """How far this basis can be trusted, up to `duration`."""
     while not _is_accurate(hessenberg, duration):
-        duration = min(0.85 * duration, len(hessenberg) ** 2 / _rate(hessenberg))
+        duration = min(_SHORTER * duration, len(hessenberg) ** 2 / _rate(hessenberg))
     return duration
 
 
 def _is_accurate(hessenberg: Array, duration: float) -> bool:
     with np.errstate(all="ignore"):  # beyond its reach, the projection may grow without limit
         column = scipy.linalg.expm(duration * hessenberg)[:, 0]
-    return bool(abs(column[-1]) <= _tolerance(hessenberg, duration) and np.abs(column).max() < 1e3)
+    return bool(abs(column[-1]) <= _tolerance(hessenberg, duration) and np.abs(column).max() < _RUNAWAY)
 
 
 def _tolerance(hessenberg: Array, duration: Array | float) -> Array | float:

@@ -24,7 +24,8 @@ def as_operator(value: Any, label: str, shape: tuple[int, ...] | None = None) ->
         value = value.data_as()
     matrix = as_numbers(value, label).values if is_dense(value) else scipy.sparse.csr_array(value)
     if matrix.ndim != 2 or shape not in (None, matrix.shape):
-        raise ModelError(f"{label} has shape {matrix.shape}, but must be a matrix{f' of shape {shape}' * bool(shape)}.")
+        needed = f"a matrix of shape {shape}" if shape else "a matrix"
+        raise ModelError(f"{label} has shape {matrix.shape}, but must be {needed}.")
     if not np.isfinite(largest(matrix)):
         raise ModelError(f"{label} holds NaN or infinity.")
     return stored(matrix.astype(complex))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, from_spectrum, norm, reciprocal
+from holevo_sdp.arrays import EPS, Array, from_spectrum, norm, reciprocal
 from holevo_sdp.models.base import state_of
 from holevo_sdp.models.born import probabilities
 from holevo_sdp.models.families.arguments import Point
@@ -18,13 +18,19 @@ from holevo_sdp.models.families.source import Source
 from holevo_sdp.models.families.survey import survey
 from holevo_sdp.models.model import Model, as_one_copy, require_matrices
 from holevo_sdp.models.povm import Povm
-from holevo_sdp.models.precision import ROUNDED_ZERO
+from holevo_sdp.models.precision import ROUNDED_ZERO, is_resolved
 
 # Scoring has stalled after this many steps, or this many that it had to take back.
 _STEPS, _SETBACKS = 40, 3
 
 # A fit is done once its next step is shorter than this many standard deviations.
 _SETTLED = 0.01
+
+# A direction with less than this share of the largest information has only the derivatives' errors.
+_UNSEEN = 1e-12
+
+# The simplex is opened up to so many times, each time smaller by this factor and the other way round.
+_OPENINGS, _SHRINKING = 6, 0.7
 
 
 class Data(NamedTuple):
@@ -81,7 +87,7 @@ def _unmirrored(source: Source, origin: Point, start: Array, estimates: Array) -
 
 
 def _log_likelihood(p: Array, counts: Array) -> Array:
-    return np.where(p.min(1) < -1e-14, -np.inf, np.vecdot(counts, np.log(np.maximum(p, 1e-300))))
+    return np.where(p.min(1) < -ROUNDED_ZERO, -np.inf, np.vecdot(counts, np.log(np.maximum(p, np.finfo(float).tiny))))
 
 
 def _quadratic(model: Model, stages: list[Data], trials: Array) -> tuple[Array, Array, Array]:
@@ -89,14 +95,14 @@ def _quadratic(model: Model, stages: list[Data], trials: Array) -> tuple[Array, 
     terms = []
     for povm, all_counts in stages:
         (p, dp), counts = statistics(model, povm, trials), all_counts[trials]
-        scores = dp * reciprocal(p * (p > 1e-15))[:, None]
+        scores = dp * reciprocal(p * is_resolved(p, EPS))[:, None]
         information = counts.sum(1)[:, None, None] * scores @ dp.mT
         terms.append((_log_likelihood(p, counts), np.vecdot(scores, counts[:, None]), information))
     height, gradient, information = (np.sum(parts, axis=0) for parts in zip(*terms, strict=True))
     # Each parameter is put in units of its own effect on the state, so that what the outcomes cannot see stays still.
     units = reciprocal(state_of(model).precision.sizes)
     values, axes = np.linalg.eigh(information * units[:, None] * units[..., None])
-    deviations = np.sqrt(reciprocal(values * (values > 1e-12 * values[:, -1:])))
+    deviations = np.sqrt(reciprocal(values * (values > _UNSEEN * values[:, -1:])))
     # The symmetric root keeps each row close to one parameter, and so to the usual edges of a domain.
     return height, gradient, from_spectrum(deviations, axes) * units[:, None]
 
@@ -118,7 +124,7 @@ def _simplex_search(
     offset, before = np.zeros(len(spread)), np.inf
     corners = np.vstack([offset, np.eye(len(spread))])
     # A simplex can collapse against the edge, so it is opened again, the other way round, until that gains nothing.
-    for size in 0.7 * (-0.7) ** np.arange(6):
+    for size in _SHRINKING * (-_SHRINKING) ** np.arange(_OPENINGS):
         options: Any = {"initial_simplex": offset + size * corners, "xatol": 10 * _SETTLED, "fatol": _SETTLED}
         result = scipy.optimize.minimize(depth, offset, method="Nelder-Mead", options=options)
         offset, gain, before = result.x, before - result.fun, result.fun
