@@ -21,6 +21,9 @@ Pattern = tuple[Row, ...]  # rows of lengths 1 to n; the last is the diagram
 # A level of many copies with less weight than this, at every point, is left out.
 _NO_WEIGHT = 1e-20
 
+# The eigenvalues of the lowering operators' squares are whole numbers, so any below this share of the largest are 0.
+_ROUNDING = 1e-9
+
 
 def diagrams(copies: int, rows: int, widest: int | None = None) -> Iterator[Row]:
     """The ways to split `copies` into this many descending parts, the most symmetric first."""
@@ -99,7 +102,7 @@ class Irrep(NamedTuple):
         depths = occupations @ np.arange(levels)
         top = np.flatnonzero((np.repeat(np.arange(levels), occupations[depths.argmin()]) == digits.T).all(1))
         highest = scipy.linalg.null_space(
-            np.sum([(step[top] @ step[top].T).toarray() for step in lowering], axis=0), rcond=1e-9
+            np.sum([(step[top] @ step[top].T).toarray() for step in lowering], axis=0), rcond=_ROUNDING
         )
         images = np.zeros((levels**copies, highest.shape[1], len(depths)))
         images[top, :, depths.argmin()] = highest

@@ -75,4 +75,5 @@ def _joined(errors: Sequence[Errors | None], values: Array, slopes: Array) -> Er
 
 
 def _of_shape(errors: Array | float | None, shape: tuple[int, ...]) -> Array:
-    return np.full(shape, errors or 0) if np.ndim(errors) == 0 else np.reshape(errors, shape)  # type: ignore[arg-type]
+    array = np.asarray(0.0 if errors is None else errors)
+    return array.reshape(shape) if array.ndim else np.full(shape, array)

@@ -69,8 +69,11 @@ def dense_blocks(rho: Array, drho: Array, rho_errors: Array | None, drho_errors:
 def sparse_blocks(matrices: Sequence["scipy.sparse.csr_array"]) -> list[Stack]:
     """From rho and its derivatives at one point. Only the blocks themselves are made dense."""
     size = matrices[0].shape[0]
-    patterns = [scipy.sparse.csr_array(((part.data != 0), part.indices, part.indptr), part.shape) for part in matrices]
-    groups = _groups(sum(patterns[1:], patterns[0]) if len(patterns) > 1 else patterns[0])
+    matrices = [part if part.data.all() else _without_zeros(part) for part in matrices]
+    links = [
+        scipy.sparse.csr_array((np.ones(part.nnz, bool), part.indices, part.indptr), part.shape) for part in matrices
+    ]
+    groups = _groups(sum(links[1:], links[0]))
     require_dimension("A block of rho", groups[-1].shape[1])
     ends = np.cumsum([indices.size * indices.shape[1] for indices in groups])
     require_size("The blocks", (len(matrices), int(ends[-1])))
@@ -83,9 +86,7 @@ def sparse_blocks(matrices: Sequence["scipy.sparse.csr_array"]) -> list[Stack]:
         columns[indices] = np.arange(width)
     flat = np.zeros((len(matrices), ends[-1]), np.result_type(float, *(part.dtype for part in matrices)))
     for row, part in zip(flat, matrices, strict=True):
-        places = np.repeat(row_starts, np.diff(part.indptr)) + columns[part.indices]
-        is_stored = part.data != 0
-        row[places[is_stored]] = part.data[is_stored]
+        row[np.repeat(row_starts, np.diff(part.indptr)) + columns[part.indices]] = part.data
 
     stacks = []
     for indices, entries in zip(groups, np.split(flat, ends[:-1], axis=1), strict=True):
@@ -103,6 +104,12 @@ def listed_blocks(rhos: Sequence[Array], drhos: Sequence[Array]) -> list[Stack]:
         start += size
     columns = [zip(*blocks, strict=True) for blocks in by_size.values()]
     return [Stack(np.array(indices), np.stack(rho, 1), np.stack(drho, 2)) for indices, rho, drho in columns]
+
+
+def _without_zeros(matrix: "scipy.sparse.csr_array") -> "scipy.sparse.csr_array":
+    pruned = matrix.copy()
+    pruned.eliminate_zeros()
+    return pruned
 
 
 def _contiguous(part: Array | None) -> Any:
