@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import qutip
 import scipy.integrate
+import scipy.linalg
 from pytest import approx
 
 import holevo_sdp as hs
@@ -181,3 +182,39 @@ def test_a_solvers_smooth_error_is_inside_the_bracket(rate, time):
     truth = np.expm1(2 * rate * time) / time**2
     assert_holds(hs.sld_bound(hs.Family(solved).at(rate)), truth, 0.1 if rate == 0.1 else np.inf)
     assert_holds(hs.sld_bound(hs.Family(lambda rate: solved(rate).final_state, atol=3e-5).at(rate)), truth, np.inf)
+
+
+@pytest.mark.parametrize("lifetimes", [26, 28, 29, 30, 31, 32])
+def test_a_signal_of_a_few_last_digits_is_not_aliased(lifetimes):
+    contrast = np.exp(-lifetimes)
+    fringe = hs.Family.classical(lambda w: (1 + contrast * np.cos(lifetimes * w) * np.array([1, -1])) / 2)
+    assert_holds(hs.sld_bound(fringe.at(1)), (contrast * lifetimes * np.sin(lifetimes)) ** -2, np.inf)
+    mode = hs.Family.gaussian(lambda beta: (np.zeros(2), np.eye(2) / 2 / np.tanh(beta / 2)))
+    assert_holds(hs.sld_bound(mode.at(lifetimes)), 4 * np.sinh(lifetimes / 2) ** 2, np.inf)
+
+
+@pytest.mark.parametrize("angle", [0.1, 0.3, 1, 2.5])
+def test_entries_that_are_only_rounding_cost_a_large_state_no_digits(angle):
+    spin, p = qutip.jmat(20, "y").full(), np.exp(-0.1 * np.arange(41))
+    p /= p.sum()
+
+    def turned(angle):
+        turn = scipy.linalg.expm(-1j * angle * spin)
+        return turn * p @ turn.conj().T
+
+    information = 2 * (np.abs(spin) ** 2 * np.subtract.outer(p, p) ** 2 / np.add.outer(p, p)).sum()
+    assert_holds(hs.sld_bound(hs.Family(turned).at(angle)), 1 / information, 1e-8)
+
+
+@pytest.mark.parametrize("t", [1e-4, 1e-6, 3e-8, 1e-9])
+def test_a_family_beside_a_pure_state(t):
+    family = hs.Family(lambda t: states.qubit(np.cos(t) * np.array([np.sin(t), 0, np.cos(t)]))[0])
+    assert_holds(hs.sld_bound(family.at(t)), 1 / (1 + np.cos(t) ** 2), np.inf)
+
+
+@pytest.mark.parametrize("squeezing", [7, 8, 8.5])
+def test_squeezing_that_eats_all_digits_gives_no_false_infinity(squeezing):
+    def twin_beams(r):
+        return np.zeros(4), (np.cosh(2 * r) * np.eye(4) + np.sinh(2 * r) * np.kron(X, Z).real) / 2
+
+    assert_holds(hs.sld_bound(hs.Family.gaussian(twin_beams).at(squeezing)), 0.25, np.inf)

@@ -27,8 +27,8 @@ _MAY_BE_ZERO = (
 )
 
 _REMEDY = (
-    "Exact derivatives and more digits narrow it, and so does a basis in which faint levels are small entries, or "
-    "Model.from_probabilities or from_factor."
+    "Exact derivatives, more digits or a solver's tighter tolerances narrow it. So does a basis in which faint levels "
+    "are small entries, or Model.from_probabilities or from_factor."
 )
 
 

@@ -10,7 +10,7 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.models.assembly import checked_sum
 from holevo_sdp.models.base import holding, state_of
 from holevo_sdp.models.checks import Input
-from holevo_sdp.models.inputs import Operand, as_vector, shape_of, unvectorised
+from holevo_sdp.models.inputs import LARGEST_DEFECT, Operand, as_vector, shape_of, unvectorised
 from holevo_sdp.models.model import Model, as_one_copy, dense_matrices, factor_model
 from holevo_sdp.models.partition import dense_blocks, one_block
 from holevo_sdp.models.precision import SAFETY, Errors
@@ -137,7 +137,10 @@ def _squared(jets: Array, right: Array) -> Array:
 
 
 def _errors(output: ChannelOutput) -> Errors:
-    """Where terms cancel, as for a probe along the field, what is left of a derivative is their rounding."""
+    """Where terms cancel, as for a probe along the field, what is left of a derivative is their rounding.
+
+    That does not hold for one that has decayed, nor after so many periods that few digits are left.
+    """
     errors = (output.errors[:, None] + EPS) * output.sizes
-    rounding = np.where(output.surviving > _DECAYED, errors, 0)
+    rounding = np.where((output.surviving > _DECAYED) & (output.errors[:, None] < LARGEST_DEFECT), errors, 0)
     return Errors(atol=output.errors, derivatives=errors, rounding=rounding, rates=2 * output.sizes)

@@ -16,6 +16,9 @@ from holevo_sdp.errors import ModelError, TooLargeError
 MAX_DIMENSION = 8192
 MAX_ENTRIES = 2**28
 
+# Information that is multiplied by a larger count could overflow.
+_LARGEST_COUNT = 1e100
+
 # Up to this size a defect is noise, whether or not that was declared.
 LARGEST_DEFECT = 1e-6
 
@@ -202,9 +205,20 @@ def as_vector(value: Any, label: str) -> Numbers:
 
 
 def as_count(value: Any, label: str, least: int = 1) -> int:
+    if isinstance(value, int) and value > _LARGEST_COUNT:
+        raise TooLargeError(f"{label} is {large_number(value)}; the limit is {_LARGEST_COUNT:g}.")
     if isinstance(value, bool) or not (isinstance(value, Real) and float(value).is_integer() and float(value) >= least):
         raise ModelError(f"{label} is {value!r}, but must be a whole number of at least {least}.")
     return int(float(value))
+
+
+def as_generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise ModelError(
+            f"seed is {seed!r}, but must be a whole number from 0 on, a numpy Generator or None."
+        ) from None
 
 
 def as_between(value: Any, label: str, low: float, high: float) -> float:

@@ -18,6 +18,7 @@ import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, reciprocal
 from holevo_sdp.models.checks import Input
+from holevo_sdp.models.inputs import LARGEST_DEFECT
 from holevo_sdp.models.modes import Modes, mixed_geometry
 from holevo_sdp.models.precision import SAFETY, Kernel, Precision, Unresolved, beyond_rounding, is_resolved, read_kernel
 
@@ -52,10 +53,12 @@ class Moments:
         errors = np.concatenate([errors[..., -1], np.tile(errors[..., first, second], 2)], axis=2)
         # An error of the covariance changes the axes along which each derivative is read.
         turned = (normal.noise + given.known.atol)[:, None] * sizes
+        state_rounding = (given.state_epsilon / EPS * normal.rounding)[:, None]
         self.precision = Precision(
             state=normal.noise,
             derivatives=norm(errors) + turned,
-            rounding=rounding + (given.state_epsilon / EPS * normal.rounding)[:, None] * sizes,
+            # Where squeezing has eaten most digits, nothing is known to vanish.
+            rounding=np.where(state_rounding < LARGEST_DEFECT, rounding + state_rounding * sizes, 0),
             sizes=sizes,
             rates=given.known.rates + np.zeros_like(sizes),
         )

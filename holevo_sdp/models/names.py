@@ -34,7 +34,7 @@ def parameter_indices(names: tuple[str, ...], interest: Interest) -> list[int]:
     if interest is None:
         return list(range(len(names)))
     if isinstance(interest, set | frozenset):
-        raise ModelError("interest is a set, which has no order to match the weight's. Give a list.")
+        raise ModelError("The parameters are given as a set, which has no order. Give a list.")
     items = interest if isinstance(interest, Iterable) and not isinstance(interest, str) else [interest]
     indices = [index for item in items for index in _vector_entries(names, item) or [_parameter_index(names, item)]]
     if not indices:

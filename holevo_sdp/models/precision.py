@@ -143,7 +143,9 @@ def read_kernel(unresolved: Unresolved, precision: Precision, inherited: Kernel 
     """
     sizes, highest = norm(unresolved.entries), unresolved.levels.max(1, keepdims=True, initial=0)
     tail_slopes = np.maximum(precision.rates, TAIL_RATE * precision.sizes) * highest
-    plausible = np.clip(tail_slopes, _DIFFERENCE_RESIDUE * precision.sizes, _LARGEST_TAIL * precision.sizes)
+    # A source that knows its rates has measured its own errors, and takes no finite difference.
+    residues = np.where(precision.rates > 0, 0, _DIFFERENCE_RESIDUE * precision.sizes)
+    plausible = np.clip(tail_slopes, residues, _LARGEST_TAIL * precision.sizes)
     limits = np.maximum(SAFETY * unresolved.errors, plausible if inherited is None else 0)
     changes_rank = sizes > limits
 

@@ -1,7 +1,8 @@
 """The problem that the single-copy bounds share.
 
 An observable X is held as Y = rho^(1/2) X, the support's rows only, in each block of the state's eigenbasis. Its
-variance is then |Y|^2, and the derivatives of its mean are its real products with the scores F = rho^(1/2) L.
+variance is then |Y|^2, and the derivatives of its mean are its real products with the scores F, which are
+rho^(1/2) times the SLDs.
 """
 
 from collections.abc import Iterable, Sequence
@@ -33,8 +34,7 @@ class Block:
 
         Y belongs to a Hermitian X exactly if its first r columns are g times a Hermitian matrix, entry by entry.
         """
-        ratios: Array = self.roots[:, None] / np.hypot(self.roots[:, None], self.roots)
-        return ratios
+        return self.roots[:, None] / np.hypot(self.roots[:, None], self.roots)
 
     def hermitian(self, rows: Array) -> Array:
         """The nearest Y to each of `rows` (., r, n) that belongs to a Hermitian X."""

@@ -75,8 +75,7 @@ def multiplier(constraint: cp.Constraint) -> Array:
     the digits of an interior-point solution.
     """
     (a, b), (c, d) = (np.hsplit(half, 2) for half in np.vsplit(constraint.dual_value, 2))
-    matrix: Array = a + d + 1j * (c - b)
-    return matrix
+    return a + d + 1j * (c - b)
 
 
 def run(programme: cp.Problem, solver: str, tol: float) -> bool:

@@ -3,13 +3,14 @@
 Comments, docstrings, line numbers and file names play no part. Installed libraries are known by their names alone.
 """
 
+import copyreg
 import dis
 import functools
 import hashlib
-import inspect
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -52,7 +53,7 @@ class _Describer:
             return sorted(repr(self.described(item)) for item in value)
         if isinstance(value, list | tuple | Mapping | np.ndarray):
             items = value.items() if isinstance(value, Mapping) else value.flat if hasattr(value, "flat") else value
-            return [self.described(item) for item in items]
+            return [self.described(type(value)), *map(self.described, items)]
         if isinstance(value, CodeType):
             instructions = [(each.opname, each.argval) for each in dis.get_instructions(value) if each.opname != "NOP"]
             return self.described([value.co_argcount, value.co_varnames, instructions])
@@ -74,14 +75,15 @@ def _is_library(module_name: str | None) -> bool:
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    variables = inspect.getclosurevars(function).nonlocals if function.__closure__ else {}
+    variables = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # a variable that was never assigned
+            variables[name] = cell.cell_contents
     if _is_library(function.__globals__.get("__name__", "__main__")):  # a decorator closes over the user's function
-        return [function.__module__, function.__qualname__, [value for value in variables.values() if callable(value)]]
+        return [function.__module__, function.__qualname__, variables]
     codes = list(_nested_codes(function.__code__))
     attributes = sorted({name for code in codes for name in code.co_names})
-    variables = {name: function.__globals__[name] for name in attributes if name in function.__globals__} | dict(
-        variables
-    )
+    variables = {name: function.__globals__[name] for name in attributes if name in function.__globals__} | variables
     read = _variables_read(codes)
     reached = {name: _used_part(value, attributes) for name, value in variables.items() if name in read}
     imported = [_used_part(sys.modules[name], attributes) for name in _modules_imported(codes) if name in sys.modules]
@@ -89,6 +91,7 @@ def _function_parts(function: FunctionType) -> list[Any]:
         function.__code__,
         function.__defaults__,
         function.__kwdefaults__,
+        vars(function),
         reached,
         [part for part in imported if isinstance(part, dict)],
     ]
@@ -143,13 +146,15 @@ def _object_parts(value: Any) -> list[Any]:
         return [rows.shape, rows.indptr, rows.indices, rows.data]
     # Methods, properties and wrappers such as functools.cache stand for the functions inside them.
     if inner := [getattr(value, name) for name in ("__func__", "__wrapped__", "fget") if hasattr(value, name)]:
-        return [inner, getattr(value, "__self__", None)]
+        own = {name: part for name, part in getattr(value, "__dict__", {}).items() if not name.startswith("__")}
+        return [type(value), inner, getattr(value, "__self__", None), own]
     if isinstance(value, functools.cached_property):
         return [value.func]
     try:
-        reduced = value.__reduce_ex__(4)  # what pickle would store; nothing is loaded
+        # This is what pickle would store. Nothing is loaded.
+        reduced = copyreg.dispatch_table.get(type(value), lambda each: each.__reduce_ex__(4))(value)
     except Exception:  # a lock or an open file has no such form, and counts by its type
-        return [type(value)]
+        return [type(value), getattr(value, "__name__", None)]
     if isinstance(reduced, str):
         return [type(value), reduced]
     _, arguments, state, *items = (*reduced, None, None, None)[:5]

@@ -36,6 +36,10 @@ class Arguments:
             parameters = [name for name in self._all if name not in getattr(function, "keywords", ())]
         given = parameters if isinstance(parameters, Mapping) else {}
         self.defaults |= given
+        if not isinstance(parameters, Iterable):
+            raise ModelError(
+                f"parameters is {parameters!r}, but must be names of arguments, or a dict of their defaults."
+            )
         listed = [parameters] if isinstance(parameters, str) else list(parameters)
         if not listed:
             raise ModelError("There are no parameters. Give the function a named argument for each.")

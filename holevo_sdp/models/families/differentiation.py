@@ -7,9 +7,15 @@ kinks alike, so each entry's slope has the error
     gain x (2 |c_5| + 2 |c_6| + epsilon |value|) / h,
 
 where the gain is the sum of the moduli of the weights that give the slope. A declared error of the function adds
-atol / 4h. The first step moves the function by a share of its size that grows with its errors. If an entry is rough
-there, narrower steps are tried, or else wider ones, and each entry keeps the step that leaves it the least error. So a
-faint entry that changes fast keeps its digits beside a large one.
+atol / 4h. There are three stages.
+
+1. The first step moves the function by a share of its size that grows with its errors.
+2. If an entry is rough there, narrower steps are tried. Each entry keeps the step that leaves it the least error, so a
+   faint entry that changes fast keeps its digits beside a large one. A step on which the series does not converge
+   underrates the slope and its error alike, and gives way to a narrower one on which it does.
+3. If narrowing does not help, the function is noisy, and wider steps are tried for as long as the series converges.
+
+A function that moves by no more than its rounding is constant. One whose error stays large has no derivative.
 
 Many lines are sampled and fitted together. Arrays run over L lines, and then over the N entries of the function.
 """
@@ -28,20 +34,24 @@ _CHANGE = 2e-3
 # The search for that step starts at this share of the origin, or at the second number if the origin is 0.
 _FIRST_SHARE, _FIRST_STEP = 2.0**-40, 2.0**-60
 
+# A function moves in proportion to the step if two of its rates agree to this share.
+_PROPORTIONAL = 1e-3
+
 # How often a step is probed, narrowed and widened at most, and by which factors.
 _PROBES, _NARROWINGS, _WIDENINGS = 6, 19, 4
 _NARROWER, _WIDER = 8, 4
 
-# With a larger relative error, a function has no derivative, unless that error is only the rounding of its values.
-_TRUSTED = 1e-3
+# A step must span so many of the last digits of its origin.
+_LEAST_STEP = 256 * EPS
 
-# A series that converges this well has met no edge of the function's domain.
-_INSIDE = 1e-6
+# Relative errors of a slope. Below the first, the series converges. Below the second it can be trusted, and below the
+# third it has met no edge of the function's domain.
+_CONVERGES, _TRUSTED, _INSIDE = 0.2, 1e-3, 1e-6
 
 # A value that has been through a long calculation may be off by this many of its last digits.
 _ROUNDINGS = 1000
 
-# An estimate of noise can shrink by chance, but rarely by this factor.
+# Two samples of one noise rarely differ by this factor.
 _BEYOND_CHANCE = 16
 
 # For the sides -1, 0 and 1: the nodes in units of the step, and the maps from values there to the series and slope.
@@ -96,23 +106,30 @@ class Derivatives(NamedTuple):
     is_trusted: Array
 
 
+class _Probe(NamedTuple):
+    """How far some lines `moved` on their `steps`, at least by their rounding, and at what `rates`."""
+
+    steps: Array
+    moved: Array
+    rates: Array
+
+
 def differentiate(function: Lines) -> Derivatives:
     first_steps, lines = _first_steps(function), np.arange(len(function.origins))
     best = _attempt(function, lines, first_steps, has_moved=np.zeros((len(lines), 1), bool))
-    first_changes = norm(best.changes)
+    # A function that hardly moves, however long the step, can only be noisy. It has no kink to be refused for.
+    is_still = norm(best.changes) < _CHANGE / 100
+    is_constant = norm(best.changes) <= _BEYOND_CHANCE * function.epsilon
 
     was_narrowed = np.zeros(len(lines), bool)
     if (rough := np.flatnonzero(_rough_entries(function, lines, best).any(1))).size:
         was_narrowed = _narrow(function, best, first_steps, rough)
         _widen(function, best, first_steps, rough[~was_narrowed[rough]])
 
-    is_constant = first_changes <= _BEYOND_CHANCE * SAFETY * function.epsilon
-    if some(is_constant):
+    if some(is_constant):  # unless a faint entry has a clear slope
         is_constant &= (np.abs(best.slopes) <= _BEYOND_CHANCE * best.errors).all(1)
         best.slopes[is_constant], best.errors[is_constant] = 0, 0
-    # A function that hardly moves, however long the step, can only be noisy. It has no kink to be refused for.
-    is_still = first_changes < _CHANGE / 100
-    is_trusted = is_still | _is_settled(function, best, np.maximum(function.moduli, 1))
+    is_trusted = is_still | _is_settled(function, best, _ROUNDINGS * np.maximum(function.moduli, 1))
     if function.atol:  # a function that is known to be inexact has its errors carried, however large
         is_trusted |= np.isfinite(best.errors).all(1)
     # The function was smooth on these steps. A first step that needed no narrowing had room to spare.
@@ -132,46 +149,67 @@ def _first_steps(function: Lines) -> Array:
     steps, usual = np.maximum(sizes * _FIRST_SHARE, _FIRST_STEP), np.maximum(sizes, 1)
     # The fifth coefficient grows as the fifth power of the change, and should be about as large as the errors.
     wanted = np.maximum((function.epsilon * function.moduli.max(1) + function.atol) ** (1 / 5), _CHANGE)
-    lines, (step_before, moved_before, rates_before) = np.arange(len(steps)), np.zeros((3, len(steps)))
+    lines, before = np.arange(len(steps)), _Probe(*np.zeros((3, len(steps))))
     for _ in range(_PROBES):
-        step = steps[lines]
-        moved = norm(function.changes(lines, step[:, None])[:, 0])
-        if some(is_outside := np.isnan(moved)):
-            moved[is_outside] = norm(function.changes(lines[is_outside], -step[is_outside, None])[:, 0])
-        rates, moved = moved / step, np.maximum(moved, SAFETY * function.epsilon)
+        probe = _probe(function, lines, steps[lines])
+        is_short = probe.moved < wanted[lines] / 8
+        if not some(is_short):
+            break
         # Unusually long steps are only for a function that has shown that it responds to them. Below the state's
         # rounding, its small entries can show that by moving in proportion.
-        responds = (moved > _BEYOND_CHANCE * moved_before) | (np.abs(rates - rates_before) < _TRUSTED * rates)
-        is_usual = step < usual[lines]
-        goes_on = (moved < wanted[lines] / _NARROWER) & (is_usual | responds)
-        grown = np.minimum(step * wanted[lines] / moved, np.where(is_usual, usual[lines], np.inf))
-        is_in_vain = (step > usual[lines]) & ~responds
-        steps[lines[is_in_vain]] = step_before[is_in_vain]
-        lines, step_before, moved_before, rates_before = (part[goes_on] for part in (lines, step, moved, rates))
+        is_proportional = np.abs(probe.rates - before.rates) < _PROPORTIONAL * probe.rates
+        responds = is_proportional | (probe.moved > _BEYOND_CHANCE * before.moved)
+        is_in_vain = (probe.steps > usual[lines]) & is_short & ~responds
+        steps[lines[is_in_vain]] = before.steps[is_in_vain]
+
+        is_usual = probe.steps < usual[lines]
+        grown = np.minimum(probe.steps * wanted[lines] / probe.moved, np.where(is_usual, usual[lines], np.inf))
+        goes_on = is_short & (is_usual | responds)
+        lines, before = lines[goes_on], take(probe, goes_on)
         steps[lines] = grown[goes_on]
         if not lines.size:
             break
     return steps
 
 
+def _probe(function: Lines, lines: Array, steps: Array) -> _Probe:
+    """One call for each line, on the other side if the first is outside the domain."""
+    moved = norm(function.changes(lines, steps[:, None])[:, 0])
+    if some(is_outside := np.isnan(moved)):
+        moved[is_outside] = norm(function.changes(lines[is_outside], -steps[is_outside, None])[:, 0])
+    return _Probe(steps, np.maximum(moved, SAFETY * function.epsilon), moved / steps)
+
+
 def _narrow(function: Lines, best: Fit, first_steps: Array, lines: Array) -> Array:
     """Improve `best` in place, while narrower steps help a rough entry. Return the lines (L,) on which one did."""
     steps, was_narrowed = first_steps.copy(), np.zeros(len(first_steps), bool)
     for _ in range(_NARROWINGS):
-        is_rough = _rough_entries(function, lines, take(best, lines))
         steps /= _NARROWER
-        goes_on = is_rough.any(1) & (steps[lines] > 256 * EPS * np.abs(function.origins[lines]))
-        if not (lines := lines[goes_on]).size:
+        is_rough = _rough_entries(function, lines, take(best, lines))
+        goes_on = is_rough.any(1) & (steps[lines] > _LEAST_STEP * np.abs(function.origins[lines]))
+        lines, is_rough = lines[goes_on], is_rough[goes_on]
+        if not lines.size:
             break
-        fit = _attempt(function, lines, steps[lines], has_moved=best.changes[lines] > 0)
-        # A step that is far too wide underrates the slope and its error alike. The narrower one then contradicts it.
-        errors = best.errors[lines]
-        contradicts = np.abs(fit.slopes - best.slopes[lines]) > 2 * (fit.errors + errors)
-        has_helped = (is_rough[goes_on] & (contradicts | (_BEYOND_CHANCE * fit.errors < errors))).any(1)
-        _keep(best, lines, fit, contradicts | (2 * fit.errors < errors))
+        old = take(best, lines)
+        new = _attempt(function, lines, steps[lines], has_moved=old.changes > 0)
+        is_overruled = _overruled(old, new)
+        _keep(best, lines, new, is_overruled | (2 * new.errors < old.errors))
+
+        has_helped = (is_rough & (is_overruled | (_BEYOND_CHANCE * new.errors < old.errors))).any(1)
         was_narrowed[lines[has_helped]] = True
-        lines = lines[has_helped | ~_is_settled(function, take(best, lines), function.moduli[lines])]
+        lines = lines[has_helped | ~_is_settled(function, take(best, lines), SAFETY * function.moduli[lines])]
     return was_narrowed
+
+
+def _overruled(wide: Fit, narrow: Fit) -> Array:
+    """(L, N): the entries whose slope on the `wide` step is shown to be wrong by the `narrow` one.
+
+    Among many noisy entries some disagree by chance. So it takes a line whose series converges only now, or else a
+    disagreement that chance does not explain.
+    """
+    converges_now = (relative_errors(wide) > _TRUSTED) & (relative_errors(narrow) < _CONVERGES)
+    margins = np.where(converges_now, 2, _BEYOND_CHANCE**3)[:, None]
+    return np.abs(narrow.slopes - wide.slopes) > margins * narrow.errors + 2 * wide.errors
 
 
 def _widen(function: Lines, best: Fit, first_steps: Array, lines: Array) -> None:
@@ -181,10 +219,11 @@ def _widen(function: Lines, best: Fit, first_steps: Array, lines: Array) -> None
         if not lines.size:
             break
         steps *= _WIDER
-        fit = _attempt(function, lines, steps[lines], has_moved=best.changes[lines] > 0)
-        has_helped = 2 * fit.errors.sum(1) < best.errors[lines].sum(1)
+        old = take(best, lines)
+        new = _attempt(function, lines, steps[lines], has_moved=old.changes > 0)
+        has_helped = (2 * new.errors.sum(1) < old.errors.sum(1)) & (relative_errors(new) < _CONVERGES)
         lines = lines[has_helped]
-        _keep_better(best, lines, take(fit, has_helped))
+        _keep_better(best, lines, take(new, has_helped))
 
 
 def _keep_better(best: Fit, lines: Array, fit: Fit) -> None:
@@ -204,11 +243,11 @@ def _rough_entries(function: Lines, lines: Array, fit: Fit) -> Array:
 
 
 def _is_settled(function: Lines, fit: Fit, moduli: Array) -> Array:
-    """(L,): whether the error is small, or no more than the errors of values with these `moduli` explain."""
+    """(L,): whether the error is small, or no more than the rounding of values with these `moduli` explains."""
     is_settled = relative_errors(fit) <= _TRUSTED
     if not some(~is_settled):
         return is_settled
-    own = _ROUNDINGS * function.epsilon * moduli + function.atol
+    own = function.epsilon * moduli + function.atol
     return (fit.errors * fit.steps <= _GAINS.max() * own).all(1) | is_settled
 
 

@@ -1,6 +1,7 @@
 """The check that every route to the Holevo bound ends in.
 
-In the spectral form, K observables are the rows of a complex matrix X over the modes, and
+In the spectral form, K observables are the rows of a complex matrix X over the modes, which are the pairs of
+the state's levels. With their purities t and the derivatives' amplitudes V, which `models/modes.py` defines,
 
     Holevo = min |X|^2 + |S|_1,  S = Im(X diag(t) X^H),  subject to Re(X V^H) = G.
 
@@ -9,7 +10,10 @@ multipliers L. The minimum over X then separates mode by mode, and
 
     Holevo = max 2 tr(L G^T) - sum_m (L V_m)^H (1 + t_m H)^-1 (L V_m).
 
-Any X gives an upper value and any (H, L) a lower one, so a poor solver can only widen the bracket.
+Any X gives an upper value and any (H, L) a lower one, so a poor solver can only widen the bracket. The sum is
+quadratic in L, so the best multiple of L gives tr(L G^T)^2 over that sum. In H's eigenbasis the best L has the rows
+
+    L_k = G_k J(beta_k)^-1,  J(beta) = V diag(1/(1 + t beta)) V^H, averaged over the modes and their conjugates.
 """
 
 from dataclasses import dataclass
@@ -53,8 +57,7 @@ class HolevoProblem(NamedTuple):
 
     def commute(self, observables: Array) -> Array:
         """i t X, the commutation operator."""
-        commuted: Array = observables * (1j * self.purities)[:, None]
-        return commuted
+        return observables * (1j * self.purities)[:, None]
 
 
 class Dual(NamedTuple):
@@ -80,8 +83,7 @@ class Dual(NamedTuple):
 
     def resolvents(self, purities: Array) -> Array:
         """The eigenvalues (B, K, M) of (1 + t_m H)^-1."""
-        resolvents: Array = 1 / (1 + self.values[..., None] * purities[:, None])
-        return resolvents
+        return 1 / (1 + self.values[..., None] * purities[:, None])
 
 
 class Primal(NamedTuple):
@@ -123,8 +125,7 @@ class HolevoBracket:
 
     @property
     def gaps(self) -> Array:
-        gaps: Array = self.upper / self.lower - 1
-        return gaps
+        return self.upper / self.lower - 1
 
 
 def primal_point(problem: HolevoProblem, observables: Array) -> Primal:

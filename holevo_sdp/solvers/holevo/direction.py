@@ -3,6 +3,13 @@
 A step is written B -> B + U A U^T, with U the eigenvectors of H = iB and A antisymmetric. In these
 coordinates the Hessian acts on each row of A separately, so a product with it costs K^3, although it has
 K^4/4 entries. Conjugate gradients need nothing else.
+
+With the gradient S, and a_k the step's row for the eigenvalue beta_k, the model that is maximised is
+
+    <S, dB> - sum_k a_k (C_k + Z / (2 + 2 beta_k)) a_k^H.
+
+C_k is the Gram matrix of i t X in the weights 1/(1 + t beta_k), after its part along V has been removed. The second
+term is half the barrier's curvature. H's eigenvalues come in opposite pairs, and each of a pair takes half of it.
 """
 
 import numpy as np
@@ -28,8 +35,8 @@ def newton_direction(
     curvature = vectors.mT[:, None] @ curvature @ conjugates[:, None]
     rotated = conjugates.mT @ gradient @ conjugates
     step = (vectors @ _conjugate_gradients(curvature, rotated - rotated.mT) @ vectors.mT).real
-    antisymmetric: Array = (step - step.mT) * 0.25
-    return antisymmetric
+    # Antisymmetrising doubled the gradient, and doubles the step once more.
+    return (step - step.mT) / 4
 
 
 def _curvature(problem: HolevoProblem, certificate: Certificate) -> Array:

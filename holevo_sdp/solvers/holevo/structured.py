@@ -120,6 +120,7 @@ def _require_workspace(count: int, parameters: int) -> None:
 
 def _try_sign(problem: HolevoProblem, sld: Primal, bracket: HolevoBracket, tol: float) -> Dual:
     """Certify the SLD observables with the H that suits them best. No system is solved."""
+    # Magnified this much and clipped to |H| <= 1, each eigenvalue becomes its sign.
     dual = Dual.nearest(sld.commutators / LEAST_SLACK, _SIGN_SLACK_SHARE * tol)
     # This L would be optimal if the SLD observables were.
     commuted_responses = problem.responses(problem.commute(sld.observables))
@@ -165,8 +166,7 @@ def _clipped_newton(iterate: _Iterate, bracket: HolevoBracket, tol: float) -> No
 
 
 def _own_gap(certificate: Certificate) -> Array:
-    gap: Array = certificate.primal.value - certificate.lower
-    return gap
+    return certificate.primal.value - certificate.lower
 
 
 def _interior_point(iterate: _Iterate, bracket: HolevoBracket, tol: float) -> None:
@@ -210,16 +210,14 @@ def _safe_length(values: Array, vectors: Array, change: Array) -> Array:
     """The share of `change`, at most 1, that keeps the matrix with this spectrum well away from singular."""
     root = vectors / np.sqrt(np.maximum(values, _LEAST_EIGENVALUE * values[:, -1:]))[:, None]
     least = np.linalg.eigvalsh(adjoint(root) @ change @ root)[:, 0]
-    length: Array = _BOUNDARY_FRACTION / np.maximum(-least, _BOUNDARY_FRACTION)
-    return length
+    return _BOUNDARY_FRACTION / np.maximum(-least, _BOUNDARY_FRACTION)
 
 
 def _ascend(iterate: _Iterate, step: Array, length: Array, mu: Array) -> tuple[_Iterate, Array]:
     """Move along `step`, shortening it wherever the barrier function falls."""
 
     def barrier(candidate: _Iterate) -> Array:
-        value: Array = candidate.certificate.lower + mu * np.log1p(candidate.dual.values).sum(1)
-        return value
+        return candidate.certificate.lower + mu * np.log1p(candidate.dual.values).sum(1)
 
     origin = iterate.dual.antisymmetric
     least = barrier(iterate) - _BARRIER_ROUNDING

@@ -124,7 +124,14 @@ def _bounds(squared_norms: Array, shares: Array) -> Array:
 def _least_shares(cells: _Cells, on_cube: Array) -> Array:
     """The least share of sqrt(kappa) that shows at the centre of each cell, if that cell holds the maximum.
 
-    It is the better of two test vectors in the centre's matrix. docs/methods.md derives both.
+    Let the maximum be at (u*, s*) with the vector v, and the centre (u, s) at an angle theta from u*. The Rayleigh
+    quotient of any vector in the centre's matrix is a lower limit, and two vectors are tried.
+
+    1. v itself. The angle costs cos(theta), and the wrong s costs 2 s s* / (s^2 + s*^2).
+    2. v with its part in the support scaled by s / s*. Its quotient is linear over quadratic in s and stationary at s*,
+       and its part across u* is bounded by kappa. With eta = |s - s*| / max(s*, sqrt(q_min)) the share is
+
+           ((1 - eta) cos(theta) - eta sin(theta)) / (1 - eta + eta^2 / 2).
     """
     # These belong to the largest angle between the centre's u and any other in the cell.
     sine = np.minimum(norm(cells.half_widths[1:]) / norm(on_cube), 1)
@@ -140,5 +147,4 @@ def _least_shares(cells: _Cells, on_cube: Array) -> Array:
     # The second rescales its part in the support along with s, and so stays sharp as s tends to 0 beside a kernel.
     eta = np.minimum((high - centre) / np.maximum(low, 1), 1)
     rescaled = (cosine * (1 - eta) - sine * eta) / (1 - eta + eta**2 / 2)
-    shares: Array = np.maximum(unchanged, rescaled)
-    return shares
+    return np.maximum(unchanged, rescaled)

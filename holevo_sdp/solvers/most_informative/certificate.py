@@ -75,8 +75,7 @@ class DualPoint(NamedTuple):
         for part in pieces(len(s), self.basis.size):
             M, _ = self._matrices(u[part], s[part])
             spectra.append(np.linalg.eigvalsh(M))
-        squares: Array = np.abs(np.concatenate(spectra)).max(1) ** 2
-        return squares
+        return np.abs(np.concatenate(spectra)).max(1) ** 2
 
     def best_vectors(self, u: Array, s: Array) -> Array:
         """For each u and s, the unit v that maximises <u.A> / <rho/s + s T>."""

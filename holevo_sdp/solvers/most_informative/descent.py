@@ -117,8 +117,7 @@ def _minimise(levels: Levels, bras: Array, proximal: _ProximalTerm) -> tuple[Eva
 
     def free_matrix(coordinates: Array) -> Array:
         C = coordinates.view(complex).reshape(scales.shape)
-        Z: Array = (C * scales) @ B_adjoint
-        return Z
+        return (C * scales) @ B_adjoint
 
     def cost_and_gradient(coordinates: Array) -> tuple[float, Array]:
         Z = free_matrix(coordinates)

@@ -136,8 +136,7 @@ def isometry(rows: Array) -> Array:
     An outcome with a large estimate must stay almost clear of the heavy levels. The nearest isometry would spoil that.
     """
     columns, triangle = np.linalg.qr(rows)
-    unflipped: Array = columns * np.copysign(1, triangle.diagonal().real)
-    return unflipped
+    return columns * np.copysign(1, triangle.diagonal().real)
 
 
 def mixture(bras: Array, other_bras: Array, share: float) -> Array:
@@ -148,8 +147,7 @@ def mixture(bras: Array, other_bras: Array, share: float) -> Array:
 def are_new(rows: Array, populations: Array) -> Array:
     """Which rows point away from all earlier ones."""
     with_earlier = np.triu(np.abs(_overlaps(rows, populations)) ** 2, 1)
-    is_new: Array = with_earlier.max(0) < 1 - _NEW_ROW_DISTANCE
-    return is_new
+    return with_earlier.max(0) < 1 - _NEW_ROW_DISTANCE
 
 
 def merged(bras: Array, populations: Array) -> Array:
@@ -178,5 +176,4 @@ def _overlaps(rows: Array, populations: Array) -> Array:
     """
     plain, weighted = normalised(rows), normalised(rows * np.sqrt(populations))
     both = normalised(np.hstack([plain, weighted]))
-    overlaps: Array = both @ adjoint(both)
-    return overlaps
+    return both @ adjoint(both)

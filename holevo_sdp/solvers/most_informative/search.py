@@ -125,8 +125,7 @@ def _informative_bras(levels: Levels, rng: np.random.Generator) -> Array:
     parameters = len(levels.derivatives)
     random = _random_bras(levels.size + 2 * parameters, levels.size, rng)
     sld_bases, _ = one_at_a_time(levels.slds, np.ones(parameters))
-    bras: Array = np.vstack([random, sld_bases]) / 2**0.5
-    return bras
+    return np.vstack([random, sld_bases]) / 2**0.5
 
 
 def _start(levels: Levels, informative: Array, rng: np.random.Generator) -> tuple[Array, Outcomes]:

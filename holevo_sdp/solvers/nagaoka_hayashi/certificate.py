@@ -3,10 +3,10 @@
 Stack the K observables of a block as Y (K r, n). Call a K x K block matrix symmetric if exchanging the blocks (j, k)
 and (k, j) leaves it alone, and antisymmetric if that changes its sign. Summed over the blocks of the state,
 
-    NH = min tr L,  over symmetric L >= Y Y^H, with Y Hermitian and unbiased,
+    NH = min tr L,  over symmetric L >= Y Y^H, with Y = rho^(1/2) X for Hermitian, unbiased X,
        = max 2 tr(y G^T) - tr(W^H S^-1 W),  over S = 1 + antisymmetric > 0 and W = y F + C,
 
-where F are the scores, y is real, and C is orthogonal to every Hermitian Y. Any guess is first made feasible and then
+where F are the scores, y is real, and C is orthogonal to every such Y. Any guess is first made feasible and then
 evaluated, so a poor solver can only widen the bracket.
 """
 
@@ -88,14 +88,12 @@ def stacked(rows: Array) -> Array:
 
 def symmetric_part(matrix: Array, count: int) -> Array:
     """Of a matrix of `count` x `count` blocks."""
-    part: Array = (matrix + _exchanged(matrix, count)) / 2
-    return part
+    return (matrix + _exchanged(matrix, count)) / 2
 
 
 def antisymmetric_part(matrix: Array, count: int) -> Array:
     """Of a matrix of `count` x `count` blocks."""
-    part: Array = (matrix - _exchanged(matrix, count)) / 2
-    return part
+    return (matrix - _exchanged(matrix, count)) / 2
 
 
 def _exchanged(matrix: Array, count: int) -> Array:
@@ -153,5 +151,4 @@ def _feasible_slack(slack: Array, scales: Array) -> Array:
     by_observable = 1 + shift * (observable_scales.max() / observable_scales) ** 4
     by_level = 1 + shift * (level_scales.max() / level_scales) ** 4
     shrink = np.outer(by_observable, by_level).ravel() ** -0.25
-    S: Array = identity + M * np.outer(shrink, shrink)
-    return S
+    return identity + M * np.outer(shrink, shrink)

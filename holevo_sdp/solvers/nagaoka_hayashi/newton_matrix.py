@@ -156,8 +156,7 @@ def _term_indices(count: int) -> tuple[Array, Array]:
     j, k = _pairs(count)
 
     def index(row: Array, column: Array) -> Array:
-        flat: Array = row[:, None] * (count + 1) + column
-        return flat
+        return row[:, None] * (count + 1) + column
 
     in_inverse = np.stack([index(j, j), index(j, k), index(k, j), index(k, k)], axis=2)
     in_Q = np.stack([index(k, k), index(k, j), index(j, k), index(j, j)], axis=2)

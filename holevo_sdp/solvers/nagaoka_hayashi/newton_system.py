@@ -47,8 +47,7 @@ class BlockState(NamedTuple):
 
     @property
     def L(self) -> Array:
-        L: Array = self.R + self.Y @ adjoint(self.Y)
-        return L
+        return self.R + self.Y @ adjoint(self.Y)
 
 
 class State(NamedTuple):

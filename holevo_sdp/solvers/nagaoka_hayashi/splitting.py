@@ -69,8 +69,7 @@ class _Anderson:
             return residual
         ridge = _RIDGE * gram.trace() * np.eye(used)
         coefficients = np.linalg.solve(gram + ridge, self._residual_changes[:used] @ residual)
-        step: Array = residual - coefficients @ self._total_changes[:used]
-        return step
+        return residual - coefficients @ self._total_changes[:used]
 
     def record(self, step: Array, residual_change: Array) -> None:
         slot = self._recorded % _MEMORY
@@ -140,8 +139,7 @@ def _positive_part(matrix: Array) -> Array:
     values, vectors = np.linalg.eigh(matrix)
     is_positive = values > 0
     root = vectors[:, is_positive] * np.sqrt(values[is_positive])
-    part: Array = root @ adjoint(root)
-    return part
+    return root @ adjoint(root)
 
 
 def _affine_step(scaled: BlockProblem, scales: list[Scales], matrices: list[Array]) -> list[Array]:
