@@ -12,7 +12,15 @@ class TooLargeError(Exception):
 
 
 class ConvergenceError(RuntimeError):
-    """A bracket stayed too wide to quote. `bound` holds the best one found, which is still valid."""
+    """A bracket stayed too wide to quote.
+
+    Parameters
+    ----------
+    message : str
+        Which bound it was, and how far it came.
+    bound : Bound, optional
+        The best bracket found, which is still valid. It is kept as the attribute `bound`.
+    """
 
     def __init__(self, message: str, bound: Any = None) -> None:
         super().__init__(message)
@@ -20,8 +28,10 @@ class ConvergenceError(RuntimeError):
 
     @property
     def lower(self) -> Any:
+        """The lower end of `bound`."""
         return self.bound.lower
 
     @property
     def upper(self) -> Any:
+        """The upper end of `bound`."""
         return self.bound.upper

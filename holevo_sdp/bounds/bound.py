@@ -24,18 +24,34 @@ _MOST_DIGITS, _FEWEST_DIGITS = 10, 4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bound(NDArrayOperatorsMixin):
-    """A limit on Tr(weight x covariance) for one use of a model, with the bracket that contains it.
+    """A limit on Tr(W Cov) for one use of a model, with the bracket that contains it.
 
-    For a batch, every attribute but `name` is an array with the batch's leading axes. In arithmetic, comparisons and
-    numpy calls a bound acts as its `value`, and the result is a plain number or array.
+    The functions that compute bounds return it. In arithmetic, comparisons, formatting and numpy calls it acts as its
+    `value`, and the result is a plain number or array. For a batch, every attribute but `name` is an array with the
+    batch's leading axes.
 
-    Attributes:
-        name: which bound this is.
-        lower: the objective at a dual point that was checked, less what the model's errors could take from it.
-        upper: the objective at a primal point that was checked, plus what they could add.
-        method: what ran.
-        note: why the value is infinite or the bracket wide, and what would help; or that the rank changes.
-            Otherwise empty.
+    Attributes
+    ----------
+    name : str
+        Which bound this is.
+    lower : float or ndarray
+        The objective at a dual point that was checked, less what the model's errors could take from it.
+    upper : float or ndarray
+        The objective at a primal point that was checked, plus what they could add. So it is slightly above the cost
+        of `observables` or `measurement`, and it may be infinite while `lower` is finite.
+    method : str or ndarray
+        What ran.
+    note : str or ndarray
+        Why the value is infinite or the bracket wide, and what would help; or that the rank changes. Otherwise empty.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> bound = hs.holevo_bound(hs.examples.bloch_qubit.at(x=0, y=0, z=0.6))
+    >>> bound.lower <= 3.84 <= bound.upper, bound.gap < 1e-8
+    (True, True)
+    >>> round(bound / 100, 6)  # for 100 shots
+    0.0384
     """
 
     name: str
@@ -48,12 +64,12 @@ class Bound(NDArrayOperatorsMixin):
 
     @property
     def value(self) -> Any:
-        """The lower end, which is always safe to quote."""
+        """The lower end, which is always safe to quote: a float, or an array for a batch."""
         return self.lower
 
     @property
     def gap(self) -> Any:
-        """The width of the bracket, relative to its lower end."""
+        """The relative width (upper - lower) / lower, or 0 where the ends are equal: a float, or an array."""
         with np.errstate(invalid="ignore", divide="ignore"):
             gap = np.where(self.upper == self.lower, 0, np.divide(self.upper - self.lower, self.lower))
         return gap if gap.ndim else float(gap)
@@ -62,8 +78,8 @@ class Bound(NDArrayOperatorsMixin):
     def observables(self) -> Array | None:
         """The locally unbiased Hermitian X_k (..., K, n, n) behind `upper`, built when first read.
 
-        They have tr(rho X_k) = 0 and tr(D_j X_k) = jacobian_kj, and are NaN where the bound is infinite.
-        None for a bound that has no observables.
+        They have tr(rho X_k) = 0 and tr(D_j X_k) = A_kj, where A is the Jacobian of the wanted quantities. They are NaN
+        where one of those is not determined. None for a bound that has no observables, or a Gaussian model.
         """
         if self.build_observables is not None:
             return read_only(self.build_observables())

@@ -14,6 +14,7 @@ from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction, Route
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.errors import ConvergenceError, TooLargeError
+from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest
@@ -43,7 +44,7 @@ _VACUOUS = "It lies below the SLD bound, and so says nothing here."
 @threaded
 def compare(
     model: AnyModel,
-    weight: ArrayLike | None = None,
+    weight: Weight = None,
     *,
     interest: Interest = None,
     jacobian: ArrayLike | None = None,
@@ -51,13 +52,52 @@ def compare(
     solver: SolverName = "auto",
     tol: float | None = None,
 ) -> "pd.DataFrame":
-    """A table with a row for each of `bounds`. The state is diagonalised once.
+    """A table of bounds on Tr(W Cov) for one model, which share their preparation.
 
-    The names are "sld", "rld", "holevo", "gill_massar", "nagaoka_hayashi" and "most_informative". By default it has all
-    that the model defines, but one that would take minutes is left out: its row holds NaN, and says why.
+    The quantities wanted have the Jacobian A. The bounds are ordered as
 
-    The columns are `value`, `lower`, `upper`, `measurement` (the kind that attains the bound) and `note`. For a batch,
-    the index has a further level for each batch axis. The other arguments are those of `holevo_bound`.
+        max(sld, rld) <= holevo <= nagaoka_hayashi <= most_informative,    gill_massar <= most_informative.
+
+    Parameters
+    ----------
+    model : Model or GaussianModel
+        The state rho and its derivatives D_j along p parameters, at one point or a batch of points.
+    weight : array_like or dict, optional
+        W: a positive semidefinite matrix (K, K), one for each point (..., K, K), the diagonal (K,), or a dict from
+        each wanted parameter's name to a number. By default the identity.
+    interest : str, int or list of them, optional
+        The K wanted parameters, by name or index; by default all. The rest are nuisance. The name of a vector
+        parameter stands for all its entries.
+    jacobian : array_like, optional
+        A, (K, p) or (..., K, p): the derivatives of K wanted functions of the parameters, in place of `interest`.
+        By default A is the rows of the identity that `interest` picks.
+    bounds : str or list of str, optional
+        Some of "sld", "rld", "holevo", "gill_massar", "nagaoka_hayashi" and "most_informative". By default all, or the
+        first three for a `GaussianModel`; then one that is too large, or would take over about 30 s, holds NaN and a
+        note, and one that does not converge holds its wide bracket.
+    solver : {"auto", "clarabel", "scs"}
+        "auto" for each bound's own method, or the solver for its SDP in cvxpy.
+    tol : float, optional
+        The relative width that the brackets should reach. By default 1e-8, and 1e-6 for the last two names.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each bound, with the columns `value`, `lower`, `upper`, `measurement` (the kind that attains it) and
+        `note`. For a batch, the index has a further level for each batch axis.
+
+    Raises
+    ------
+    ConvergenceError, TooLargeError
+        If a bound that is named in `bounds` does not converge, or is too large.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6)
+    >>> table = hs.compare(model, interest=["x", "y"], bounds=["sld", "holevo", "most_informative"])
+    >>> table["value"].round(4).to_dict()  # 2, 2 + 2 z and 4
+    {'sld': 2.0, 'holevo': 3.2, 'most_informative': 4.0}
     """
     import pandas as pd
 

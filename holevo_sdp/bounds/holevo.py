@@ -11,6 +11,7 @@ from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
+from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.precision import NEGLIGIBLE_ERROR
@@ -37,32 +38,62 @@ class HolevoSolution(NamedTuple):
 @threaded
 def holevo_bound(
     model: AnyModel,
-    weight: ArrayLike | None = None,
+    weight: Weight = None,
     *,
     interest: Interest = None,
     jacobian: ArrayLike | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-8,
 ) -> Bound:
-    """The Holevo bound on Tr(W Cov) for one use of the model. Joint measurements on many copies attain it.
+    """The Holevo bound on Tr(W Cov) for one use of the model, which joint measurements on many copies attain.
 
-    It is the least Tr(W Re Z) + |sqrt(W) Im Z sqrt(W)|_1, with Z_kl = tr(X_k rho X_l), over Hermitian X_k
-    with tr(D_j X_k) = G_kj for every parameter j, nuisance parameters included.
+    It is the minimum over Hermitian X_1, ..., X_K of
 
-    Args:
-        model: the state rho and its derivatives D_j along p parameters.
-        weight: W, (K, K) and positive semidefinite, or its diagonal. By default the identity. A batch may
-            have one for each point, (..., K, K).
-        interest: names or indices of the K wanted parameters; the rest are nuisance. By default all.
-        jacobian: G, (K, p) or (..., K, p), for K functions of the parameters. It replaces `interest`.
-        solver: "auto" for the structured dual, or "clarabel" or "scs" for the SDP in cvxpy.
-        tol: the relative width that the bracket should reach.
+        Tr(W Re Z) + |sqrt(W) Im Z sqrt(W)|_1,    Z_kl = tr(X_k rho X_l),
 
-    Returns:
-        The bracket and the optimal observables. Infinite if the state does not determine a wanted quantity.
+    where |.|_1 is the trace norm, and tr(D_j X_k) = A_kj for every parameter j, nuisance parameters included.
 
-    Raises:
-        ConvergenceError: if the bracket stays wider than both `tol` and 1e-4.
+    Parameters
+    ----------
+    model : Model or GaussianModel
+        The state rho and its derivatives D_j along p parameters, at one point or a batch of points.
+    weight : array_like or dict, optional
+        W: a positive semidefinite matrix (K, K), one for each point (..., K, K), the diagonal (K,), or a dict from
+        each wanted parameter's name to a number. By default the identity.
+    interest : str, int or list of them, optional
+        The K wanted parameters, by name or index; by default all. The rest are nuisance. The name of a vector
+        parameter stands for all its entries.
+    jacobian : array_like, optional
+        A, (K, p) or (..., K, p): the derivatives of K wanted functions of the parameters, in place of `interest`.
+        By default A is the rows of the identity that `interest` picks.
+    solver : {"auto", "clarabel", "scs"}
+        "auto" solves the structured dual. The others solve the SDP in cvxpy, as an independent check.
+    tol : float
+        The relative width that the bracket should reach. The model's own errors widen it further.
+
+    Returns
+    -------
+    Bound
+        The bracket and, for a `Model`, the optimal `observables`. It is infinite if the state does not determine a
+        wanted quantity.
+
+    Raises
+    ------
+    ConvergenceError
+        If the solver's bracket stays wider than both `tol` and 1e-4.
+
+    References
+    ----------
+    F. Albarelli, J. F. Friel and A. Datta, arXiv:1906.05724, for the SDP.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6)
+    >>> round(hs.holevo_bound(model), 4)  # 3 - z^2 + 2 z
+    3.84
+    >>> round(hs.holevo_bound(model, {"x": 1, "y": 4}, interest=["x", "y"]), 4)  # 1 + 4 + 2 sqrt(4) z
+    7.4
     """
     return holevo(Question.pose(model, weight, interest, jacobian), solver, tol)
 

@@ -1,7 +1,6 @@
 """The price of not knowing the nuisance parameters."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
@@ -9,6 +8,7 @@ from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.report import Ends, report
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.errors import ModelError
+from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.names import Interest, parameter_indices
 
@@ -16,7 +16,7 @@ from holevo_sdp.models.names import Interest, parameter_indices
 @threaded
 def information_loss(
     model: AnyModel,
-    weight: ArrayLike | None = None,
+    weight: Weight = None,
     *,
     interest: Interest,
     bound: str = "holevo",
@@ -24,11 +24,47 @@ def information_loss(
     tol: float | None = None,
     **options: float,
 ) -> Bound:
-    """How much higher a `bound` on the parameters of `interest` is than it would be if the others were known.
+    """How much a bound on the wanted parameters rises because the others are unknown.
 
-    `bound` is one of the names of `compare`, and the `options` are its own, such as `solver` and `tol`. The bracket is
-    the difference of two, so its width is relative to the bounds, and a loss of zero has an infinite `gap`. The loss
-    is infinite wherever the bound with nuisance parameters is.
+    With C the chosen bound on Tr(W Cov) for the wanted parameters, it is
+
+        C(the others are nuisance) - C(the others are known).
+
+    Parameters
+    ----------
+    model : Model or GaussianModel
+        The state rho and its derivatives D_j along p parameters, at one point or a batch of points.
+    weight : array_like or dict, optional
+        W: a positive semidefinite matrix (K, K), one for each point (..., K, K), the diagonal (K,), or a dict from
+        each wanted parameter's name to a number. By default the identity.
+    interest : str, int or list of them
+        The K wanted parameters, by name or index. The name of a vector parameter stands for all its entries.
+    bound : {"holevo", "sld", "rld", "gill_massar", "nagaoka_hayashi", "most_informative"}
+        Which bound C is. The last three need a `Model`.
+    solver : {"auto", "clarabel", "scs"}
+        "auto" for the bound's own method, or the solver for its SDP in cvxpy.
+    tol : float, optional
+        The relative width that each of the two brackets should reach; by default the bound's own.
+    **options
+        Only `effort`, for "most_informative": it multiplies the work of the search and the proof.
+
+    Returns
+    -------
+    Bound
+        The difference of two brackets, cut off at zero. Its width is relative to the two bounds, so a loss of zero can
+        have an infinite `gap`. It is infinite wherever the bound with nuisance parameters is.
+
+    References
+    ----------
+    J. Suzuki, Y. Yang and M. Hayashi, "Quantum state estimation with nuisance parameters", J. Phys. A 53, 453001
+    (2020), arXiv:1911.02790.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> die = hs.examples.dice.at(t1=0.2, t2=0.3)
+    >>> round(hs.information_loss(die, interest="t1"), 6)  # t1 (1 - t1) - 1 / (1/t1 + 1/t3) = 0.16 - 1/7
+    0.017143
     """
     check_settings(solver, tol)
     if options.keys() - ({"effort"} if bound == "most_informative" else set()):

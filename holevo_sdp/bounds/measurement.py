@@ -12,15 +12,29 @@ from holevo_sdp.models.povm import Povm
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Measurement:
-    """A POVM and a locally unbiased estimator. For a batch, its axes come first and unused effects are zero.
+    """A POVM with a locally unbiased estimator, as found in `Bound.measurement`.
 
-    Attributes:
-        effects: (M, n, n), positive and summing to the identity.
-        estimates: (M, K), what to add to the wanted quantities' present values on each outcome. Average over shots.
-        probabilities: (M,), of the outcomes at this point.
-        covariance: (K, K), of the estimates for one shot.
-
+    It can be passed wherever a `povm` is asked for. For a batch, its axes come first and unused effects are zero.
     Where the bound is infinite, the estimates and their covariance are NaN.
+
+    Attributes
+    ----------
+    effects : ndarray
+        E_m, (M, n, n), positive and summing to the identity.
+    estimates : ndarray
+        x_m, (M, K): what to add to the wanted quantities' present values on outcome m. Average it over the shots.
+    probabilities : ndarray
+        p_m = tr(rho E_m), (M,).
+    covariance : ndarray
+        sum_m p_m x_m x_m^T, (K, K): that of the estimates for one shot.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6)
+    >>> best = hs.measurement_bound(model, [[1, 0], [0, 1]], interest="z").measurement
+    >>> print(best.probabilities.round(4), best.estimates[:, 0].round(4))  # (1 +- z)/2 and +-1 - z
+    [0.8 0.2] [ 0.4 -1.6]
     """
 
     effects: Array

@@ -17,6 +17,7 @@ from holevo_sdp.bounds.reduction import Reduction, Route, principal_axes, reduct
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.geometry.blocks import BlockForm
+from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.inputs import as_between
 from holevo_sdp.models.model import require_dense, require_matrices
@@ -32,7 +33,7 @@ _NAME = "Most informative"
 @threaded
 def most_informative_bound(
     model: AnyModel,
-    weight: ArrayLike | None = None,
+    weight: Weight = None,
     *,
     interest: Interest = None,
     jacobian: ArrayLike | None = None,
@@ -40,17 +41,55 @@ def most_informative_bound(
     tol: float = 1e-6,
     effort: float = 1,
 ) -> Bound:
-    """The least Tr(W G F^-1 G^T) over the Fisher matrices F of all measurements on one copy, and the best one found.
+    """The least Tr(W Cov) that a measurement on one copy reaches, with the best measurement found.
 
-    `upper` is the cost of the result's `measurement`, and `lower` is proved for every measurement. The search is
-    seeded, so the result is the same on every run. A bracket that stays open is returned, and said in `note`.
+    It is the minimum over all POVMs {E_m} of
 
-    Args:
-        solver: where the lower value comes from. "auto" is branch and bound, helped by Nagaoka-Hayashi. "clarabel" and
-            "scs" solve the Nagaoka-Hayashi SDP, and then the next level of its hierarchy.
-        effort: multiplies the rounds of the search and the cells of the proof.
+        Tr(W A F^-1 A^T),    F_ij = sum_m tr(D_i E_m) tr(D_j E_m) / tr(rho E_m).
 
-    The other arguments are those of `holevo_bound`.
+    The search is seeded, so the result is the same on every run.
+
+    Parameters
+    ----------
+    model : Model
+        The state rho of dimension n and its derivatives D_j along p parameters, at one point or a batch of points.
+    weight : array_like or dict, optional
+        W: a positive semidefinite matrix (K, K), one for each point (..., K, K), the diagonal (K,), or a dict from
+        each wanted parameter's name to a number. By default the identity.
+    interest : str, int or list of them, optional
+        The K wanted parameters, by name or index; by default all. The rest are nuisance. The name of a vector
+        parameter stands for all its entries.
+    jacobian : array_like, optional
+        A, (K, p) or (..., K, p): the derivatives of K wanted functions of the parameters, in place of `interest`.
+        By default A is the rows of the identity that `interest` picks.
+    solver : {"auto", "clarabel", "scs"}
+        Where the lower end comes from. "auto" is branch and bound, helped by the Nagaoka-Hayashi bound. The others
+        solve the Nagaoka-Hayashi SDP, and then the next level of its hierarchy.
+    tol : float
+        The relative width that the bracket should reach. One that stays wider is returned, and `note` says so.
+    effort : float
+        Multiplies the rounds of the search and the cells of the proof.
+
+    Returns
+    -------
+    Bound
+        Its `lower` holds for every measurement. Its `upper` is the cost of its `measurement`, plus what the model's
+        errors could add. It is infinite if the state does not determine a wanted quantity.
+
+    Raises
+    ------
+    TooLargeError
+        If the search would run over more than 128 levels.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6)
+    >>> bound = hs.most_informative_bound(model)
+    >>> round(bound, 4)  # (2 + sqrt(1 - z^2))^2
+    7.84
+    >>> print(bound.measurement.covariance.trace().round(4))
+    7.84
     """
     return most_informative(Question.pose(model, weight, interest, jacobian), solver, tol, effort)
 

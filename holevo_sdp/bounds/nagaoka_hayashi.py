@@ -12,6 +12,7 @@ from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction, Route, reductions
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
+from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
@@ -25,21 +26,65 @@ _NAME = "Nagaoka-Hayashi"
 @threaded
 def nagaoka_hayashi_bound(
     model: AnyModel,
-    weight: ArrayLike | None = None,
+    weight: Weight = None,
     *,
     interest: Interest = None,
     jacobian: ArrayLike | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-6,
 ) -> Bound:
-    """The Nagaoka-Hayashi bound on Tr(W Cov) for measurements on one copy at a time; Nagaoka's bound when K = 2.
+    """The Nagaoka-Hayashi bound on Tr(W Cov) for measurements on one copy at a time.
 
-    It is the least sum_kl W_kl tr(rho L_kl) over Hermitian L_kl = L_lk with L >= X X^T, where the Hermitian X_k
-    are locally unbiased. For m copies at a time, pass `model.copies(m)`. The arguments are those of `holevo_bound`.
+    It is the minimum over Hermitian X_k and Hermitian L_kl = L_lk of
 
-    Raises:
-        ConvergenceError: if the bracket stays wider than both `tol` and 1e-4.
-        TooLargeError: if the matrix inequality, of order about (K + 1) x rank, exceeds 1024.
+        sum_kl W_kl tr(rho L_kl),    subject to    [L_kl] >= [X_k X_l],    tr(D_j X_k) = A_kj,
+
+    where [.] is a matrix of K x K blocks. For K = 2 it is Nagaoka's bound. Qubits and pure states attain it. For m
+    copies at a time, pass `model.copies(m)`.
+
+    Parameters
+    ----------
+    model : Model
+        The state rho of dimension n and its derivatives D_j along p parameters, at one point or a batch of points.
+    weight : array_like or dict, optional
+        W: a positive semidefinite matrix (K, K), one for each point (..., K, K), the diagonal (K,), or a dict from
+        each wanted parameter's name to a number. By default the identity.
+    interest : str, int or list of them, optional
+        The K wanted parameters, by name or index; by default all. The rest are nuisance. The name of a vector
+        parameter stands for all its entries.
+    jacobian : array_like, optional
+        A, (K, p) or (..., K, p): the derivatives of K wanted functions of the parameters, in place of `interest`.
+        By default A is the rows of the identity that `interest` picks.
+    solver : {"auto", "clarabel", "scs"}
+        "auto" uses a closed form where there is one, and else a structured solver. The others solve the SDP in cvxpy.
+    tol : float
+        The relative width that the bracket should reach. The model's own errors widen it further.
+
+    Returns
+    -------
+    Bound
+        The bracket and the optimal `observables`. It is infinite if the state does not determine a wanted quantity.
+
+    Raises
+    ------
+    ConvergenceError
+        If the solver's bracket stays wider than both `tol` and 1e-4.
+    TooLargeError
+        If the matrix inequality, of order about (K + 1) x rank, exceeds 1024.
+
+    References
+    ----------
+    L. O. Conlon, J. Suzuki, P. K. Lam and S. M. Assad, "Efficient computation of the Nagaoka-Hayashi bound for
+    multiparameter estimation with separable measurements", npj Quantum Inf. 7, 110 (2021).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6)
+    >>> round(hs.nagaoka_hayashi_bound(model), 4)  # (2 + sqrt(1 - z^2))^2
+    7.84
+    >>> round(2 * hs.nagaoka_hayashi_bound(model.copies(2), interest=["x", "y"]), 4)  # 3 + z^2, down from 4
+    3.36
     """
     return nagaoka_hayashi(Question.pose(model, weight, interest, jacobian), solver, tol)
 

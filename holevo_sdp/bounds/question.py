@@ -23,7 +23,7 @@ from holevo_sdp.bounds.notes import QUIET_GAP, model_notes, wide_note
 from holevo_sdp.bounds.report import Ends, report
 from holevo_sdp.geometry.metric import sld_metric
 from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
-from holevo_sdp.geometry.target import Target, make_target
+from holevo_sdp.geometry.target import Target, Weight, make_target
 from holevo_sdp.geometry.uncertainty import CostRange, cost_range, maybe_zero
 from holevo_sdp.models.base import AnyModel, state_of
 from holevo_sdp.models.model import Model, require_dense, require_matrices
@@ -56,7 +56,7 @@ class Question(NamedTuple):
     solutions: dict[tuple[str, float], Any]
 
     @classmethod
-    def pose(cls, model: AnyModel, weight: ArrayLike | None, interest: Interest, jacobian: ArrayLike | None) -> Self:
+    def pose(cls, model: AnyModel, weight: Weight, interest: Interest, jacobian: ArrayLike | None) -> Self:
         metric = sld_metric(state_of(model))
         target = make_target(model.names, model.batch_shape, weight, interest, jacobian)
         question = cls._in_form(model, target, spectral_form(metric))

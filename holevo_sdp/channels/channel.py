@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.channels.operators import (
@@ -19,30 +20,69 @@ from holevo_sdp.channels.outputs import chained, input_factor, output_model
 from holevo_sdp.channels.processes import Kraus, Lindblad, Process, Unitary
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.base import BaseModel
-from holevo_sdp.models.inputs import LARGEST_DEFECT, Operand, as_count, as_finite_real, require_size
+from holevo_sdp.models.inputs import LARGEST_DEFECT, Derivatives, Operand, as_count, as_finite_real, require_size
 from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.names import Names, parameter_names
 from holevo_sdp.threads import threads_for
 
 
 class Channel:
-    """A quantum process with its exact derivatives. Called on a state or a model, it gives the `Model` of the output.
+    """A quantum process with its exact derivatives, at one value of its parameters.
 
-    Build one with `from_kraus` or `from_lindblad`. Operators may be arrays, scipy.sparse matrices or `qutip.Qobj`.
-    Each set of derivatives is a list or array over the p parameters, or a dict by name; 0 stands for a zero matrix.
+    Build one with `from_kraus` or `from_lindblad`. Called on a state or a `Model`, it gives the `Model` of the output.
 
-    Attributes:
-        names: the parameters' names.
-        dimension: that of the input.
-        batch_shape: that of the times.
+    Attributes
+    ----------
+    names : tuple of str
+        The parameters' names.
+    dimension : int
+        That of the input.
+    batch_shape : tuple of int
+        That of the times; () for one time, or for Kraus operators.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> turn = hs.Channel.from_lindblad([[0, 0], [0, 1]], {"frequency": [[0, 0], [0, 1]]}, time=2)
+    >>> round(hs.sld_bound(turn([0.5**0.5, 0.5**0.5])), 4)  # 1 / time^2
+    0.25
     """
 
     def __init__(self, process: Process, names: tuple[str, ...], dimension: int, batch: tuple[int, ...] = ()) -> None:
         self._process, self.names, self.dimension, self.batch_shape = process, names, dimension, batch
 
     @classmethod
-    def from_kraus(cls, kraus: Any, dkraus: Any, names: Names = None) -> Self:
-        """rho -> sum_k K_k rho K_k^H, from `kraus` (k, n_out, n_in) and `dkraus` (p, k, n_out, n_in)."""
+    def from_kraus(cls, kraus: Operand, dkraus: Derivatives, names: Names = None) -> Self:
+        """The channel rho -> sum_k K_k rho K_k^H.
+
+        Parameters
+        ----------
+        kraus : array_like, or list of sparse matrices or Qobj
+            The operators K_k, (k, n_out, n_in).
+        dkraus : array_like, list or dict
+            Their derivatives, (p, k, n_out, n_in), or a dict from name to k operators. 0 stands for a zero matrix.
+        names : list of str, optional
+            The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+
+        Returns
+        -------
+        Channel
+            With inputs of dimension n_in.
+
+        Raises
+        ------
+        ModelError
+            If sum_k K_k^H K_k is not the identity, or the shapes do not match.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> import numpy as np
+        >>> one, flip = np.eye(2), np.array([[0, 1], [1, 0]])  # a flip with the probability q = 0.36
+        >>> channel = hs.Channel.from_kraus([0.8 * one, 0.6 * flip], {"q": [-one / 1.6, flip / 1.2]})
+        >>> round(hs.sld_bound(channel([1, 0])), 4)  # q (1 - q)
+        0.2304
+        """
         given = listed(kraus, 2)
         if not given:
             raise ModelError("kraus is empty. Give at least one operator.")
@@ -61,27 +101,61 @@ class Channel:
     @classmethod
     def from_lindblad(
         cls,
-        h: Any,
-        dh: Any,
-        time: Any,
-        jumps: Any = (),
-        djumps: Any = None,
+        h: Operand,
+        dh: Derivatives | None,
+        time: ArrayLike,
+        jumps: Operand = (),
+        djumps: Derivatives | None = None,
         *,
-        rates: Any = None,
-        drates: Any = None,
+        rates: ArrayLike | None = None,
+        drates: Derivatives | None = None,
         names: Names = None,
     ) -> Self:
-        """Evolution under d rho/dt = -i [h, rho] + sum_k rates_k (J_k rho J_k^H - {J_k^H J_k, rho}/2).
+        """Evolution for some time under a constant Lindblad equation, with hbar = 1.
 
-        Args:
-            h: the Hamiltonian (n, n), constant in time, with hbar = 1.
-            dh: its derivatives (p, n, n), or None.
-            time: how long it runs. An array gives a batch of models, for about the cost of its longest time.
-            jumps: the k operators J. Without any, a ket stays a ket.
-            djumps: their derivatives (p, k, n, n), or None.
-            rates: (k,), by default 1. A rate of 0 is allowed, also as a parameter.
-            drates: their derivatives (p, k), or None.
-            names: the parameters' names, unless dicts give them.
+        The state obeys
+
+            d rho/dt = -i [h, rho] + sum_k rates_k (J_k rho J_k^H - {J_k^H J_k, rho}/2).
+
+        Operators may be arrays, sparse matrices or `qutip.Qobj`. Each set of derivatives is a list or array over the p
+        parameters, or a dict by name. None, 0 and a name that a dict lacks all stand for zero.
+
+        Parameters
+        ----------
+        h : array_like
+            The Hamiltonian, (n, n).
+        dh : array_like, dict or None
+            Its derivatives, (p, n, n).
+        time : float or array_like
+            How long it runs. An array gives a batch of models, for about the cost of its longest time.
+        jumps : list, optional
+            The k operators J_k. Without any, a ket stays a ket.
+        djumps : array_like or dict, optional
+            Their derivatives, (p, k, n, n).
+        rates : array_like, optional
+            (k,), by default 1. A rate of 0 is allowed, also as a parameter.
+        drates : array_like or dict, optional
+            Their derivatives, (p, k).
+        names : list of str, optional
+            The parameters' names; by default the keys of the dicts, or else "theta0", "theta1", ...
+
+        Returns
+        -------
+        Channel
+            Its `batch_shape` is the shape of `time`.
+
+        Raises
+        ------
+        ModelError
+            If h is not Hermitian, a time or a rate is negative, or the sets of derivatives differ in length.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> lowering = [[0, 1], [0, 0]]
+        >>> decay = hs.Channel.from_lindblad([[0, 0], [0, 0]], None, 1, [lowering], rates=[1], drates={"rate": [1]})
+        >>> round(hs.sld_bound(decay([0, 1])), 4)  # (exp(rate t) - 1) / t^2 = e - 1
+        1.7183
         """
         hamiltonian, times = as_hermitian(h, "h"), _not_negative(time, "time")
         shape, given = hamiltonian.shape, listed(jumps, 2)
@@ -102,7 +176,24 @@ class Channel:
         return cls(process, names, shape[0], times.shape)
 
     def with_ancilla(self, dimension: int) -> Self:
-        """This channel on the first factor of a tensor product, whose second has `dimension` and is left alone."""
+        """This channel on the first factor of a tensor product, whose second factor is left alone.
+
+        Parameters
+        ----------
+        dimension : int
+            That of the second factor.
+
+        Returns
+        -------
+        Channel
+            With the same parameters, and an input `dimension` times as large.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> hs.examples.phase_loss_channel(photons=2).with_ancilla(2)
+        Channel(dimension=6, names=('phase', 'transmission'))
+        """
         dimension = as_count(dimension, "The ancilla's dimension")
         if dimension == 1:
             return self
@@ -111,10 +202,25 @@ class Channel:
         return type(self)(process, self.names, self.dimension * dimension, self.batch_shape)
 
     def __call__(self, state: Operand | Model) -> Model:
-        """The model of the output, for an input ket (n,), a density matrix (n, n), or a `Model`.
+        """The model of the output for an input state.
 
-        The output for a model depends on its parameters and then on the channel's. Those that share a name are one
-        parameter. Its batch is broadcast against the times.
+        Parameters
+        ----------
+        state : array_like, Qobj or Model
+            A ket (n,), a density matrix (n, n), or a `Model`, whose batch is broadcast against the times.
+
+        Returns
+        -------
+        Model
+            Its parameters are those of an input `Model`, and then the channel's. Two that share a name are one.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> turn = hs.Channel.from_lindblad([[0, 0], [0, 1]], {"frequency": [[0, 0], [0, 1]]}, time=1)
+        >>> twice = turn(turn([0.5**0.5, 0.5**0.5]))
+        >>> print(twice.names, hs.fisher_information(twice).round(4))  # (2 time)^2
+        ('frequency',) [[4.]]
         """
         with threads_for(self._order, with_scipy=not isinstance(self._process, Kraus)):
             return self._applied(state)

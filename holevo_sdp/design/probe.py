@@ -16,7 +16,8 @@ from holevo_sdp.channels.operators import dense
 from holevo_sdp.channels.outputs import output_model
 from holevo_sdp.channels.processes import ChannelOutput, Kraus, Lindblad, Process, Unitary
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.inputs import as_count, require_dimension
+from holevo_sdp.geometry.target import Weight
+from holevo_sdp.models.inputs import Seed, as_count, require_dimension
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.progress import tracked
 from holevo_sdp.threads import threads_for
@@ -36,13 +37,25 @@ _SAME_OPTIMUM = 1e-5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProbeResult:
-    """A local optimum of `optimize_probe`.
+    """The local optimum that `optimize_probe` found.
 
-    Attributes:
-        probe: the ket, on the channel's input times the ancilla.
-        bound: its bound.
-        history: the bound at each iteration of the start that won.
-        optima: the value that each start ended at. If they differ, try more starts.
+    Attributes
+    ----------
+    probe : ndarray
+        The unit ket, on the channel's input times the ancilla.
+    bound : Bound
+        That of its output.
+    history : ndarray
+        The bound at each iteration of the start that won.
+    optima : ndarray
+        The value at which each start ended. If they differ, try more starts.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> turn = hs.Channel.from_lindblad([[0, 0], [0, 1]], {"frequency": [[0, 0], [0, 1]]}, time=2)
+    >>> print(hs.optimize_probe(turn, starts=2).optima.round(4))  # 1 / time^2
+    [0.25 0.25]
     """
 
     probe: Array
@@ -57,22 +70,54 @@ class ProbeResult:
 
 def optimize_probe(
     channel: Channel,
-    weight: Any = None,
+    weight: Weight = None,
     *,
     interest: Interest = None,
     bound: str = "holevo",
     ancilla: int = 1,
-    seed: Any = 0,
+    seed: Seed = 0,
     starts: int = 4,
 ) -> ProbeResult:
-    """The input ket that minimises a bound through `channel`, by L-BFGS with exact gradients. The optimum is local.
+    """Find the input ket that minimises a bound on Tr(W Cov) at the output of a channel.
 
-    Args:
-        channel: at one time.
-        weight, interest: as for `holevo_bound`.
-        bound: "sld", "holevo" or "nagaoka_hayashi".
-        ancilla: the dimension of a second factor that bypasses the channel, and is measured with its output.
-        seed: for the random `starts`.
+    It minimises the logarithm of the bound of (channel x identity)(|psi><psi|) over unit kets psi, by L-BFGS with
+    exact gradients. The optimum is local: it is the best of a few starts.
+
+    Parameters
+    ----------
+    channel : Channel
+        The process, at one time.
+    weight : array_like or dict, optional
+        W in the cost Tr(W Cov): a positive semidefinite matrix (K, K), its diagonal, or a dict from each wanted
+        parameter's name to a number. By default the identity.
+    interest : str, int or list of them, optional
+        The K wanted parameters of the channel, by name or index; by default all. The rest are nuisance.
+    bound : {"holevo", "sld", "nagaoka_hayashi"}
+        Which bound to minimise.
+    ancilla : int
+        The dimension of a second factor that bypasses the channel, and is measured with its output.
+    seed : int, numpy.random.Generator or None
+        For the random starts. None gives other starts on each call.
+    starts : int
+        How many kets to start from.
+
+    Returns
+    -------
+    ProbeResult
+        The best `probe`, its `bound` and `history`, and the `optima` of all starts.
+
+    Raises
+    ------
+    ModelError
+        If the channel has several times, or the bound is infinite or zero for every probe tried.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> turn = hs.Channel.from_lindblad([[0, 0], [0, 1]], {"frequency": [[0, 0], [0, 1]]}, time=2)
+    >>> best = hs.optimize_probe(turn)
+    >>> print(round(best.bound, 4), (abs(best.probe) ** 2).round(3))  # 1 / time^2, on the equator
+    0.25 [0.5 0.5]
     """
     if not isinstance(channel, Channel) or channel.batch_shape:
         raise ModelError(f"Expected a Channel at one time, but got {channel!r}.")
@@ -111,7 +156,9 @@ def optimize_probe(
     return ProbeResult(read_only(probe), best, read_only(np.exp(history)), read_only(optima))
 
 
-def log_bound(coordinates: Array, channel: Channel, weight: Any, wanted: list[int], bound: str) -> tuple[float, Array]:
+def log_bound(
+    coordinates: Array, channel: Channel, weight: Weight, wanted: list[int], bound: str
+) -> tuple[float, Array]:
     """Its value and gradient, for a ket of any norm that is given by its real and imaginary parts."""
     length = norm(coordinates)
     ket = (coordinates / length).view(complex)[:, None]

@@ -8,6 +8,7 @@ from holevo_sdp.channels.channel import Channel
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import require_dimension, require_size
+from holevo_sdp.models.model import Model
 
 
 def holland_burnett(photons: int) -> Array:
@@ -66,7 +67,7 @@ def multi_phase_state(photons: int = 2, **phases: float) -> Array:
     return np.array(amplitudes) / np.sqrt(count + count**0.5)
 
 
-def multi_phase_family(count: int) -> Family:
+def multi_phase_family(count: int) -> Family[Model]:
     """The phases phi1, phi2, ... of `count` modes against a reference."""
     return Family(multi_phase_state, {f"phi{k}": 0.0 for k in range(1, count + 1)})
 

@@ -2,14 +2,14 @@
 
 import cmath
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.models.families.family import Family
-from holevo_sdp.models.inputs import as_numbers
+from holevo_sdp.models.inputs import Operand, as_numbers
+from holevo_sdp.models.model import Model
 
 PAULI = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 
@@ -53,7 +53,7 @@ def qudit_state(directions: dict[str, Array], /, **coordinates: float) -> Array:
     return np.eye(len(shift)) / len(shift) + shift
 
 
-def qudit_family(observable: Any) -> Family:
+def qudit_family(observable: Operand) -> Family[Model]:
     """An unknown qudit. The parameter "mean" is that of a traceless `observable`; the others complete the state."""
     observable = as_numbers(observable, "observable").values
     n = len(observable)

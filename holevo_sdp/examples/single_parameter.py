@@ -8,6 +8,7 @@ import scipy
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.models.families.family import Family
+from holevo_sdp.models.model import Model
 
 _PLUS_MINUS = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
 
@@ -18,7 +19,7 @@ _CAT, _CUTOFF = 1.199678640258, 21
 class Study(NamedTuple):
     """A family, the range of its uniform prior, and a measurement."""
 
-    family: Family
+    family: Family[Model]
     prior: tuple[float, float]
     povm: Array
 

@@ -26,16 +26,32 @@ _CLASSES = ("d_invariant", "asymptotically_classical", "classical", "commuting")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Classification:
-    """What holds for every weight on the wanted parameters. For a batch, each attribute is an array.
+    """Which bounds coincide for every weight on the wanted parameters, as `classify` finds it.
 
-    Attributes:
-        d_invariant: the commutation operator maps the effective SLDs into the span of all SLDs. Then Holevo = RLD.
-        asymptotically_classical: the effective SLDs commute on average. Then Holevo = SLD.
-        classical: both of those. Then SLD = RLD.
-        commuting: the effective SLDs commute on the support of the state. Then Nagaoka-Hayashi = SLD, and at full rank
-            one projective measurement attains that. None for a Gaussian model.
-        incompatibility: from 0 to 1, the largest mean commutator of two orthonormal effective SLDs, over 2. The Holevo
-            bound is at most 1 + incompatibility times the SLD bound.
+    The effective SLDs are those of the wanted parameters, less their projections on the nuisance SLDs. For a batch,
+    each attribute is an array.
+
+    Attributes
+    ----------
+    d_invariant : bool
+        The commutation operator maps the effective SLDs into the span of all SLDs. Then Holevo = RLD.
+    asymptotically_classical : bool
+        The effective SLDs commute on average. Then Holevo = SLD.
+    classical : bool
+        Both of those. Then SLD = RLD.
+    commuting : bool or None
+        The effective SLDs commute on the support of the state. Then Nagaoka-Hayashi = SLD, and at full rank one
+        projective measurement attains that. None for a Gaussian model.
+    incompatibility : float
+        From 0 to 1: the largest |tr(rho [L, L'])| / 2 over orthonormal L and L' in the span of the effective SLDs.
+        The Holevo bound is at most 1 + incompatibility times the SLD bound.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> found = hs.classify(hs.examples.dice.at())
+    >>> found.classical, found.commuting, found.incompatibility
+    (True, True, 0.0)
     """
 
     d_invariant: Any
@@ -66,13 +82,39 @@ class Classification:
 
 @threaded
 def classify(model: AnyModel, *, interest: Interest = None, tol: float | None = None) -> Classification:
-    """The class of the model for the parameters of `interest`, with the others as nuisance. No unit matters.
+    """Find which bounds coincide for every weight, without computing them.
 
-    A property holds if it is violated by at most `tol`, on scores of unit variance. By default that is 1e-9, or more if
-    the derivatives are noisier.
+    It tests the effective SLDs L_k, which are those of the wanted parameters less their projections on the nuisance
+    SLDs: whether tr(rho [L_k, L_l]) = 0, whether they commute on the support of rho, and whether the commutation
+    operator maps them into the span of all SLDs. The parameters' units do not matter.
 
-    Raises:
-        ModelError: if the state does not determine a parameter that is named in `interest`.
+    Parameters
+    ----------
+    model : Model or GaussianModel
+        The state rho and its derivatives D_j along p parameters, at one point or a batch of points.
+    interest : str, int or list of them, optional
+        The K wanted parameters, by name or index; by default all. The rest are nuisance. The name of a vector
+        parameter stands for all its entries.
+    tol : float, optional
+        A property holds if it is violated by at most this, on scores of unit variance. By default 1e-9, or up to 1e-3
+        if the derivatives are noisier.
+
+    Returns
+    -------
+    Classification
+        The flags `d_invariant`, `asymptotically_classical`, `classical` and `commuting`, and the `incompatibility`.
+
+    Raises
+    ------
+    ModelError
+        If the state does not determine a parameter that is named in `interest`.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> found = hs.classify(hs.examples.bloch_qubit.at(x=0, y=0, z=0.6))
+    >>> found.d_invariant, found.asymptotically_classical, round(found.incompatibility, 4)  # the last is z
+    (True, False, 0.6)
     """
     modes, batch = state_of(model).modes, model.batch_shape
     form = spectral_form(sld_metric(state_of(model)))

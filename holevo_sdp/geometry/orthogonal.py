@@ -1,10 +1,11 @@
 """Parameters in which the wanted ones are orthogonal to the rest, so that not knowing the rest costs nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, reciprocal, shaped
 from holevo_sdp.errors import ModelError
@@ -24,10 +25,37 @@ _TOLERANCES = 1e-10, 1e-4
 
 @threaded
 def orthogonalize(model: Kind, interest: Interest) -> Kind:
-    """The model in locally orthogonal parameters, whose SLD matrix is diag(partial information, J_NN).
+    """The model in parameters in which the wanted ones are locally orthogonal to the rest.
 
-    The wanted parameters keep their meaning, and the others become theta_N + J_NN^+ J_NI (theta_I - theta_I here),
-    under their old names. The result's `jacobian` is d old / d new.
+    The wanted parameters I keep their meaning. With the SLD Fisher matrix J, the others become
+
+        theta_N + J_NN^+ J_NI (theta_I - theta_I at this point),
+
+    under their old names. The new SLD matrix has the blocks J_II - J_IN J_NN^+ J_NI and J_NN, and zeros between them.
+
+    Parameters
+    ----------
+    model : Model or GaussianModel
+        The state rho and its derivatives D_j along p parameters, at one point or a batch of points.
+    interest : str, int or list of them
+        The wanted parameters, by name or index. The name of a vector parameter stands for all its entries.
+
+    Returns
+    -------
+    Model or GaussianModel
+        Of the same kind as `model`. Its `jacobian` is d old / d new.
+
+    References
+    ----------
+    J. Suzuki, Y. Yang and M. Hayashi, "Quantum state estimation with nuisance parameters", J. Phys. A 53, 453001
+    (2020), arXiv:1911.02790.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> orthogonal = hs.orthogonalize(hs.examples.dice.at(t1=0.2, t2=0.3), "t1")
+    >>> print(orthogonal.jacobian[1].round(4))  # d t2 / d t1 = -t2 / (1 - t1)
+    [-0.375  1.   ]
     """
     metric = sld_metric(state_of(model))
     wanted, count = parameter_indices(model.names, interest), len(model.names)
@@ -37,20 +65,49 @@ def orthogonalize(model: Kind, interest: Interest) -> Kind:
     return model.reparametrize(shaped(jacobian, model.batch_shape), model.names)
 
 
-def orthogonal_curve(family: Family, start: Any, interest: Interest, values: Any) -> Array:
-    """The points (len(values), p) of the curve along which one wanted parameter is orthogonal to all the others.
+def orthogonal_curve(
+    family: Family, start: ArrayLike | Mapping[str, Any], interest: Interest, values: ArrayLike
+) -> Array:
+    """Follow the curve along which one wanted parameter is orthogonal to all the others.
 
-    It solves d theta_N / d theta_1 = -J_NN^+ J_N1 with the SLD matrix J. Labelling each curve by where it starts
-    gives nuisance parameters that are orthogonal to theta_1 everywhere.
+    With the SLD Fisher matrix J, the wanted theta_1 and the others theta_N, it solves
 
-    Args:
-        family: the states.
-        start: a point of the curve: the parameters' values, in order or as a dict that may hold settings too.
-        interest: the wanted parameter, by name or index.
-        values: its values, in any order and on either side of `start`.
+        d theta_N / d theta_1 = -J_NN^+ J_N1.
 
-    Raises:
-        ModelError: if the curve leaves the family's domain before one of the `values`. The message says where.
+    Labelling each curve by where it starts gives nuisance parameters that are orthogonal to theta_1 everywhere.
+
+    Parameters
+    ----------
+    family : Family
+        The states, with p parameters.
+    start : array_like or dict
+        A point of the curve: the parameters' values in order, or a dict by name that may hold settings too.
+    interest : str or int
+        The wanted parameter, by name or index.
+    values : array_like
+        The values of theta_1 to report, in any order and on either side of `start`.
+
+    Returns
+    -------
+    ndarray
+        The points of the curve, (len(values), p).
+
+    Raises
+    ------
+    ModelError
+        If the curve leaves the family's domain before one of the `values`. The message says where.
+
+    References
+    ----------
+    J. Suzuki, Y. Yang and M. Hayashi, "Quantum state estimation with nuisance parameters", J. Phys. A 53, 453001
+    (2020), arXiv:1911.02790.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> print(hs.orthogonal_curve(hs.examples.qubit_clock, [1, 0.3], "t", [0.5, 2]).round(4))  # gamma t stays 0.3
+    [[0.5  0.6 ]
+     [2.   0.15]]
     """
     origin = source_of(family).arguments.point_from(start)
     source = source_of(family).for_moving(origin)

@@ -1,5 +1,7 @@
 """The logarithmic derivatives."""
 
+from typing import Literal
+
 import numpy as np
 
 from holevo_sdp.arrays import Array, norm, reciprocal, shaped
@@ -14,18 +16,42 @@ from holevo_sdp.models.names import Interest, parameter_indices
 
 
 @threaded
-def scores(model: Model, kind: str = "sld", *, interest: Interest = None) -> Array:
-    """The score operators (..., K, n, n); for probabilities, the scores d log p of the outcomes, (..., K, n).
+def scores(model: Model, kind: Literal["sld", "rld"] = "sld", *, interest: Interest = None) -> Array:
+    """The score operators of a model, which are the logarithmic derivatives of its state.
 
-    Args:
-        model: the state and its derivatives D_j.
-        kind: "sld" for the Hermitian L_j with D_j = (rho L_j + L_j rho)/2, or "rld" for R_j with D_j = rho R_j.
-            What these equations leave free, in the kernel of rho, is zero.
-        interest: names or indices of K parameters. The result is then their effective scores, which are orthogonal
-            to every nuisance score and have the partial information as their Gram matrix.
+    They solve
 
-    Raises:
-        ModelError: if a score does not exist, which is where `fisher_information` is infinite.
+        SLD:  D_j = (rho L_j + L_j rho)/2,  with L_j Hermitian,
+        RLD:  D_j = rho R_j.
+
+    What these equations leave free, in the kernel of rho, is zero.
+
+    Parameters
+    ----------
+    model : Model
+        The state rho of dimension n and its derivatives D_j along p parameters, at one point or a batch of points.
+    kind : {"sld", "rld"}
+        Which scores.
+    interest : str, int or list of them, optional
+        K parameters, by name or index, or a vector parameter's name. The result is then their effective scores, which
+        are orthogonal to every nuisance score and have the partial information as their Gram matrix. By default all.
+
+    Returns
+    -------
+    ndarray
+        The operators (..., K, n, n). For a model of probabilities, d log p of each outcome, (..., K, n).
+
+    Raises
+    ------
+    ModelError
+        If a score does not exist, which is where the Fisher information of that kind is infinite.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6)
+    >>> print(hs.scores(model)[2].diagonal().real.round(4))  # 1 / (1 + z) and -1 / (1 - z)
+    [ 0.625 -2.5  ]
     """
     state, wanted = state_of(require_matrices(model)), parameter_indices(model.names, interest)
     modes, batch = state.modes, model.batch_shape

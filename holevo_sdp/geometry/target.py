@@ -1,9 +1,10 @@
 """Weight, parameters of interest and functions of the parameters, all as one matrix G."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import EPS, Array, identity, norm, reciprocal
 from holevo_sdp.errors import ModelError
@@ -13,6 +14,9 @@ from holevo_sdp.models.checks import place
 from holevo_sdp.models.inputs import LARGEST_DEFECT, as_finite_real, per_point
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.models.precision import SAFETY
+
+# A matrix, its diagonal, a number for each wanted parameter's name, or None for the identity.
+Weight: TypeAlias = ArrayLike | Mapping[str, float] | None
 
 # Errors that could turn a hidden direction further than this leave it open whether a quantity changes along it.
 _LARGEST_BLUR = 1e-3
@@ -62,7 +66,7 @@ class Target(NamedTuple):
 
 
 def make_target(
-    names: tuple[str, ...], batch: tuple[int, ...], weight: Any, interest: Interest, jacobian: Any
+    names: tuple[str, ...], batch: tuple[int, ...], weight: Weight, interest: Interest, jacobian: ArrayLike | None
 ) -> Target:
     if jacobian is None:
         wanted = parameter_indices(names, interest)

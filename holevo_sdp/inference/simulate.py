@@ -1,9 +1,11 @@
 """Simulated experiments, which show whether a bound is reached, and from how many shots."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, pieces, read_only, squared_norm
 from holevo_sdp.bounds.bound import Bound
@@ -11,13 +13,13 @@ from holevo_sdp.bounds.cramer_rao import sld_bound
 from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.errors import ModelError
-from holevo_sdp.geometry.target import make_target
+from holevo_sdp.geometry.target import Weight, make_target
 from holevo_sdp.inference.likelihood import Data, maximise, statistics
 from holevo_sdp.models.families.family import Family, source_of
-from holevo_sdp.models.inputs import as_between, as_count, require_size
+from holevo_sdp.models.inputs import Seed, as_between, as_count, require_size
 from holevo_sdp.models.model import is_classical, povm_for, require_matrices
 from holevo_sdp.models.names import Interest
-from holevo_sdp.models.povm import Povm
+from holevo_sdp.models.povm import Povm, PovmLike
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.most_informative.povm import isometry
 from holevo_sdp.threads import one_thread
@@ -27,13 +29,25 @@ _MAX_SHOTS = 1e15
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """What `simulate` found.
+    """The errors that `simulate` found.
 
-    Attributes:
-        error: shots x the weighted mean square error, to be compared with `bound`.
-        standard_error: that of `error`, from the spread over the trials.
-        bound: the limit for many shots: the given measurement's bound, or else the most informative one.
-        estimates: (trials, K), the wanted parameters as each trial estimated them.
+    Attributes
+    ----------
+    error : float
+        shots x the mean of (estimate - truth)^T W (estimate - truth) over the trials, to be compared with `bound`.
+    standard_error : float
+        That of `error`, from the spread over the trials.
+    bound : Bound
+        The limit for many shots: the given measurement's bound, or else that of the best one on one copy.
+    estimates : ndarray
+        (trials, K), the wanted parameters as each trial estimated them.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> result = hs.simulate(hs.examples.dice, [0.2, 0.3], shots=10_000, trials=100)
+    >>> print(result.estimates.shape, result.estimates.mean(0).round(2))
+    (100, 2) [0.2 0.3]
     """
 
     error: float
@@ -50,17 +64,21 @@ class Simulation:
 
 def simulate(
     family: Family,
-    truth: Any,
+    truth: ArrayLike | Mapping[str, Any],
     shots: int,
-    weight: Any = None,
+    weight: Weight = None,
     *,
     interest: Interest = None,
-    povm: Any = None,
+    povm: PovmLike | None = None,
     trials: int = 10_000,
-    seed: Any = 0,
+    seed: Seed = 0,
     rough_share: float | None = None,
 ) -> Simulation:
-    """Repeat an experiment of `shots` single-copy measurements, and estimate by maximum likelihood.
+    """Repeat an experiment of single-copy measurements, and find the error of maximum likelihood.
+
+    The error, which tends to the bound for many shots, is the mean over the trials of
+
+        shots (estimate - truth)^T W (estimate - truth).
 
     With a `povm`, every shot uses it. Without one the scheme has two steps: a share of the shots goes to a fixed,
     nearly uniform measurement, and the rest to the most informative one at the estimate from those. The final estimate
@@ -69,12 +87,45 @@ def simulate(
     The likelihood is climbed from the truth, so aliases such as a phase shifted by 2 pi do not count as errors.
     The estimates stay in the domain. Each trial that ends on its edge takes some tens of milliseconds.
 
-    Args:
-        truth: the parameters' values, in order or as a dict that may hold settings too.
-        weight, interest: as for `holevo_bound`.
-        trials: the repetitions. The relative standard error is at most about sqrt(2 / trials).
-        seed: for `numpy.random.default_rng`.
-        rough_share: the first step's share of the shots; by default 3 shots^(-1/3), and at most a half.
+    Parameters
+    ----------
+    family : Family
+        The states, of a finite dimension n.
+    truth : array_like or dict
+        The parameters' values in order, or a dict by name that may hold settings too.
+    shots : int
+        The copies that one trial measures; at least 2, and below 1e15.
+    weight : array_like or dict, optional
+        W in the cost Tr(W Cov): a positive semidefinite matrix (K, K), its diagonal, or a dict from each wanted
+        parameter's name to a number. By default the identity.
+    interest : str, int or list of them, optional
+        The K wanted parameters, by name or index; by default all. The rest are nuisance. The name of a vector
+        parameter stands for all its entries.
+    povm : array_like, list of Qobj, or Measurement, optional
+        The effects (M, n, n), or kets (M, n) whose projectors are the effects.
+    trials : int
+        The repetitions. The relative standard error is at most about sqrt(2 / trials).
+    seed : int, numpy.random.Generator or None
+        For the outcomes. None gives other outcomes on each call.
+    rough_share : float, optional
+        The first step's share of the shots; by default 3 shots^(-1/3), and then at most a half.
+
+    Returns
+    -------
+    Simulation
+        The `error` with its `standard_error`, the `bound` to compare it with, and each trial's `estimates`.
+
+    Raises
+    ------
+    ModelError
+        If the bound has no finite upper end, or `truth` is a batch.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> result = hs.simulate(hs.examples.dice, [0.2, 0.3], shots=1000, interest="t1", trials=500)
+    >>> round(result.bound, 4), abs(result.error - 0.16) < 4 * result.standard_error  # t1 (1 - t1)
+    (0.16, True)
     """
     shots, trials = as_count(shots, "shots", 2), as_count(trials, "trials", 2)
     if shots >= _MAX_SHOTS:

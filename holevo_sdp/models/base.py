@@ -30,6 +30,7 @@ class BaseModel(Generic[State]):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names of the p parameters, in the order of the derivatives."""
         return self._names
 
     @property
@@ -43,7 +44,30 @@ class BaseModel(Generic[State]):
         return self._jacobian
 
     def fix(self, *parameters: str | int | Iterable[str | int]) -> Self:
-        """The model in which these parameters, given by name or index, are known."""
+        """The model in which some parameters are known, so that their derivatives are dropped.
+
+        Parameters
+        ----------
+        *parameters : str, int or list of them
+            The known parameters, by name or index: one to an argument, or all in one list. The name of a vector
+            parameter stands for all its entries.
+
+        Returns
+        -------
+        Model or GaussianModel
+            The same state, with the remaining parameters.
+
+        Raises
+        ------
+        ModelError
+            If a name is unknown, or no parameter would be left.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> hs.examples.bloch_qubit.at().fix("z").names
+        ('x', 'y')
+        """
         listed = parameters[0] if len(parameters) == 1 else parameters
         known = parameter_indices(self._names, listed) if np.size(listed) else []  # type: ignore[arg-type]
         free = [index for index in range(len(self._names)) if index not in known]
@@ -52,7 +76,27 @@ class BaseModel(Generic[State]):
         return self.reparametrize(np.eye(len(self._names))[:, free], [self._names[index] for index in free])
 
     def reparametrize(self, jacobian: ArrayLike, names: Names = None) -> Self:
-        """The model in new parameters, given d old / d new, (p, p_new) or (..., p, p_new)."""
+        """The model in new parameters, with the derivatives D'_k = sum_j D_j T_jk.
+
+        Parameters
+        ----------
+        jacobian : array_like
+            T = d old / d new, (p, p_new), or (..., p, p_new) for each point. With p_new < p it picks a submodel.
+        names : list of str, optional
+            The new parameters' names; by default "theta0", "theta1", ...
+
+        Returns
+        -------
+        Model or GaussianModel
+            The same state, with the new derivatives.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> coin = hs.Model.from_probabilities([0.2, 0.8], {"q": [1, -1]})
+        >>> round(hs.sld_bound(coin.reparametrize([[0.01]], ["percent"])), 4)  # 100^2 q (1 - q)
+        1600.0
+        """
         matrices = as_finite_real(jacobian, "jacobian").values
         if matrices.ndim < 2 or matrices.shape[-2] != len(self._names):
             raise ModelError(f"jacobian has shape {matrices.shape}, but needs ({len(self._names)}, new parameters).")

@@ -36,17 +36,37 @@ _SYMPLECTIC_FORMS = {
 class GaussianModel(BaseModel[Moments]):
     """A Gaussian state of m modes with its derivatives, checked once and immutable.
 
-    The quadratures obey [x, p] = i hbar, and cov is <{dr, dr^T}>/2, so the vacuum has hbar/2 times the identity.
-    No bound depends on the mean itself.
+    The quadratures r obey [x, p] = i hbar, and cov is <{dr, dr^T}>/2, so the vacuum has hbar/2 times the identity.
+    No bound depends on the mean itself. Of the bounds, it has the SLD, the RLD and the Holevo bound.
 
-    Args:
-        cov: the covariance matrix, (..., 2m, 2m). Leading axes are a batch.
-        dmean: derivatives of the mean, (..., p, 2m) or a dict from name to derivative. None means zero.
-        dcov: derivatives of cov, (..., p, 2m, 2m) or a dict. None, or a name that one dict lacks, means zero.
-        hbar: 1 by default; 2 where the vacuum's covariance is the identity.
-        ordering: "xpxp" for (x1, p1, x2, p2, ...), or "xxpp" for (x1, x2, ..., p1, p2, ...).
-        names: the parameters' names, unless dicts give them.
-        atol: the error of cov and of each derivative, relative to the state's own fluctuations.
+    Parameters
+    ----------
+    cov : array_like
+        The covariance matrix, (..., 2m, 2m). Leading axes are a batch.
+    dmean : array_like or dict, optional
+        The derivatives of the mean, (..., p, 2m), or a dict from name to derivative. None means zero.
+    dcov : array_like or dict, optional
+        The derivatives of cov, (..., p, 2m, 2m), or a dict. None, or a name that one dict lacks, means zero.
+    hbar : float
+        1 by default; 2 where the vacuum's covariance is the identity.
+    ordering : {"xpxp", "xxpp"}
+        "xpxp" for (x1, p1, x2, p2, ...), or "xxpp" for (x1, x2, ..., p1, p2, ...).
+    names : list of str, optional
+        The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+    atol : float, optional
+        The error of cov and of each derivative, relative to the state's own fluctuations.
+
+    Raises
+    ------
+    ModelError
+        If cov violates the uncertainty relation, or neither `dmean` nor `dcov` is given.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> thermal = hs.GaussianModel([[1, 0], [0, 1]], {"x": [1, 0], "p": [0, 1]})  # N = 1/2 photons
+    >>> round(hs.sld_bound(thermal), 4), round(hs.holevo_bound(thermal), 4)  # 2 N + 1 and 2 N + 2
+    (2.0, 3.0)
     """
 
     def __init__(
@@ -64,14 +84,17 @@ class GaussianModel(BaseModel[Moments]):
 
     @property
     def cov(self) -> Array:
+        """The covariance matrix, (..., 2m, 2m), read-only."""
         return read_only(shaped(self._state.cov, self._batch))
 
     @property
     def dcov(self) -> Array:
+        """The derivatives of the covariance matrix, (..., p, 2m, 2m), read-only."""
         return read_only(shaped(self._state.slopes[..., :-1], self._batch))
 
     @property
     def dmean(self) -> Array:
+        """The derivatives of the mean, (..., p, 2m), read-only."""
         return read_only(shaped(self._state.slopes[..., -1], self._batch))
 
     def __repr__(self) -> str:

@@ -43,6 +43,9 @@ Operand: TypeAlias = ArrayLike | Shaped | Sequence["Operand"]
 # One for each parameter: stacked, listed or by name.
 Derivatives: TypeAlias = Operand | Mapping[str, Operand]
 
+# What `numpy.random.default_rng` takes. It is quoted because numpy loads that module on first use.
+Seed: TypeAlias = "int | np.integer[Any] | Sequence[int] | np.random.SeedSequence | np.random.Generator | None"
+
 
 class Numbers(NamedTuple):
     """An array in double precision, and the relative rounding error of the type that it came in."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Self, cast
 
 from holevo_sdp.arrays import Array, read_only, shaped
 from holevo_sdp.errors import ModelError
@@ -29,7 +29,7 @@ from holevo_sdp.models.inputs import (
 )
 from holevo_sdp.models.names import Names, parameter_names
 from holevo_sdp.models.partition import dense_blocks, listed_blocks, outcome_blocks, sparse_blocks
-from holevo_sdp.models.povm import Povm
+from holevo_sdp.models.povm import Povm, PovmLike
 from holevo_sdp.models.precision import Errors
 from holevo_sdp.models.state import DirectSum
 from holevo_sdp.threads import threads_for
@@ -44,22 +44,38 @@ NEEDS_MATRICES = (
 
 
 class Model(BaseModel[DirectSum]):
-    """A density matrix and its derivatives, checked once and immutable.
+    """A density matrix and its derivatives at one point or a batch of points, checked once and immutable.
 
     Blocks that show in the pattern of zeros are treated one by one, and a sparse matrix is never made dense as a whole.
 
-    Args:
-        rho: the state, (..., n, n). Leading axes are a batch. Lists, scipy.sparse matrices and
-            `qutip.Qobj` work as arrays do.
-        drho: its derivatives along p parameters, (..., p, n, n); or one matrix; or a dict from name to
-            derivative. A batch axis of length 1 shares the derivatives along it.
-        names: the parameters' names; by default "theta0", "theta1", ...
-        atol: the error of each entry of the state, and of each derivative relative to its norm. Every bracket covers
-            it. By default the entries are taken to be exact but for their rounding and their visible defects.
+    Parameters
+    ----------
+    rho : array_like, sparse matrix or Qobj
+        The state, (..., n, n). Leading axes are a batch.
+    drho : array_like, list or dict
+        Its derivatives D_j along p parameters, (..., p, n, n); or one matrix; or a dict from name to derivative.
+        A batch axis of length 1 shares the derivatives along it.
+    names : list of str, optional
+        The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+    atol : float, optional
+        The error of each entry of the state, and of each derivative relative to its norm. Every bracket covers it.
+        By default the entries are taken to be exact but for their rounding and their visible defects.
 
-    Raises:
-        ModelError: if this is no state with its derivatives, beyond noise.
-        TooLargeError: if a block exceeds dimension 8192, or an array 2**28 entries.
+    Raises
+    ------
+    ModelError
+        If this is no state with its derivatives, beyond noise.
+    TooLargeError
+        If a block exceeds dimension 8192, or an array 2**28 entries.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.Model([[0.8, 0], [0, 0.2]], {"x": [[0, 0.5], [0.5, 0]], "z": [[0.5, 0], [0, -0.5]]})
+    >>> model
+    Model(dimension=2, names=('x', 'z'))
+    >>> round(hs.sld_bound(model), 4)  # a qubit at z = 0.6 has 2 - z^2
+    1.64
     """
 
     # Whether the model was given as probabilities, so that its outcomes are fixed and not a choice of basis.
@@ -70,12 +86,41 @@ class Model(BaseModel[DirectSum]):
 
     @classmethod
     def from_blocks(
-        cls, rhos: Iterable[Operand], drhos: Iterable[Derivatives], names: Names = None, *, atol: float | None = None
+        cls,
+        rhos: Iterable[Operand],
+        drhos: Iterable[Derivatives] | Mapping[str, Iterable[Operand]],
+        names: Names = None,
+        *,
+        atol: float | None = None,
     ) -> "Model":
-        """The direct sum of blocks, each of which carries its whole weight: their traces add up to 1.
+        """The model of a direct sum of blocks, each of which carries its whole weight.
 
-        `rhos` and `drhos` are lists over the blocks, whose items are as `rho` and `drho` for `Model`. A block that is
-        repeated, as a spin is among many qubits, is given once and multiplied by the number of its repeats.
+        A block that is repeated, as a spin is among many qubits, is given once and multiplied by the number of repeats.
+
+        Parameters
+        ----------
+        rhos : list
+            The blocks, each (..., n_b, n_b). Their traces add up to 1.
+        drhos : list or dict
+            For each block its derivatives, (..., p, n_b, n_b) or a dict by name; or one dict from each name to a list
+            over the blocks.
+        names : list of str, optional
+            The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+        atol : float, optional
+            The error of each entry of the state, and of each derivative relative to its norm.
+
+        Returns
+        -------
+        Model
+            Of dimension sum_b n_b.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> rhos = [[[0.3, 0], [0, 0]], [[0.7]]]  # a qubit that arrives with probability 0.3
+        >>> model = hs.Model.from_blocks(rhos, {"angle": [[[0, 0.15], [0.15, 0]], [[0]]]})
+        >>> print(model.dimension, hs.fisher_information(model).round(4))
+        3 [[0.3]]
         """
         if isinstance(drhos, Mapping):  # a list over the blocks for each parameter
             drhos = [dict(zip(drhos, slopes, strict=True)) for slopes in zip(*drhos.values(), strict=False)]
@@ -99,17 +144,59 @@ class Model(BaseModel[DirectSum]):
 
     @classmethod
     def from_ket(cls, psi: Operand, dpsi: Derivatives, names: Names = None, *, atol: float | None = None) -> "Model":
-        """A pure state psi (..., n) with derivatives (..., p, n). Columns (n, 1) work too.
+        """The model of a pure state, rho = |psi><psi|. No n x n matrix is formed.
 
-        No n x n matrix is formed. The global phase and its derivatives do not matter.
+        Parameters
+        ----------
+        psi : array_like or Qobj
+            The unit vector, (..., n) or a column (n, 1). Its global phase and that phase's derivatives do not matter.
+        dpsi : array_like, list or dict
+            Its derivatives, (..., p, n), or a dict from name to derivative.
+        names : list of str, optional
+            The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+        atol : float, optional
+            The error of psi and its derivatives, which every bracket covers.
+
+        Returns
+        -------
+        Model
+            Of dimension n.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> model = hs.Model.from_ket([0.6, 0.8], {"phase": [0, 0.8j]})
+        >>> print(hs.fisher_information(model).round(4))  # 4 x 0.6^2 x 0.8^2
+        [[0.9216]]
         """
         return ket_model(psi, dpsi, names, declared(atol))
 
     @classmethod
     def from_factor(cls, a: Operand, da: Derivatives, names: Names = None, *, atol: float | None = None) -> "Model":
-        """The state a a^H, from a (..., n, r) and its derivatives (..., p, n, r).
+        """The model of the state rho = a a^H, with D_j = da_j a^H + a da_j^H. No n x n matrix is formed.
 
-        No n x n matrix is formed. `atol` is the error of a, so it applies to the roots of the eigenvalues.
+        Parameters
+        ----------
+        a : array_like
+            The factor, (..., n, r), with tr(a a^H) = 1.
+        da : array_like, list or dict
+            Its derivatives, (..., p, n, r), or a dict from name to derivative.
+        names : list of str, optional
+            The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+        atol : float, optional
+            The error of a, so it applies to the roots of the eigenvalues.
+
+        Returns
+        -------
+        Model
+            Of dimension n, and rank at most r.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> model = hs.Model.from_factor([[0.6, 0], [0, 0.8]], {"t": [[-0.8, 0], [0, 0.6]]})  # diag(cos t, sin t)
+        >>> print(hs.fisher_information(model).round(4))
+        [[4.]]
         """
         return factor_model(a, da, names, declared(atol))
 
@@ -117,12 +204,36 @@ class Model(BaseModel[DirectSum]):
     def from_probabilities(
         cls, p: Operand, dp: Derivatives, names: Names = None, *, atol: float | None = None
     ) -> "Model":
-        """A classical model: probabilities (..., n) and their derivatives (..., p, n)."""
+        """A classical model, whose Fisher matrix is F_ij = sum_m dp_im dp_jm / p_m.
+
+        Parameters
+        ----------
+        p : array_like
+            The probabilities of n outcomes, (..., n).
+        dp : array_like, list or dict
+            Their derivatives, (..., parameters, n), or a dict from name to derivative.
+        names : list of str, optional
+            The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+        atol : float, optional
+            The error of each probability, and of each derivative relative to its norm.
+
+        Returns
+        -------
+        Model
+            That of the state diag(p).
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> round(hs.sld_bound(hs.Model.from_probabilities([0.2, 0.8], {"q": [1, -1]})), 4)  # q (1 - q)
+        0.16
+        """
         return classical_model(p, dp, names, declared(atol))
 
     @property
-    def dimension(self) -> Any:
-        return self._state.dimension
+    def dimension(self) -> int:
+        """The dimension n of the state, of all its copies together. Beyond about 1e300000 it is `math.inf`."""
+        return cast(int, self._state.dimension)
 
     @property
     def rho(self) -> Array:
@@ -131,25 +242,61 @@ class Model(BaseModel[DirectSum]):
 
     @property
     def drho(self) -> Array:
-        """Its derivatives, (..., p, n, n)."""
+        """The derivatives of the state as read-only matrices, (..., p, n, n)."""
         return read_only(shaped(dense_matrices(self)[1], self._batch))
 
     def copies(self, count: int) -> Self:
-        """The joint state of `count` copies. Its bounds are for one use of them all: multiply by `count` to compare.
+        """The model of the tensor power rho x ... x rho.
 
-        The tensor power is formed only if `rho`, `drho`, observables or a measurement are read.
+        The power is formed only if `rho`, `drho`, observables or a measurement are read.
+
+        Parameters
+        ----------
+        count : int
+            The number of copies.
+
+        Returns
+        -------
+        Model
+            Its bounds are for one use of all the copies: multiply by `count` to compare with those of one.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> three = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6).copies(3)
+        >>> three.dimension, round(3 * hs.sld_bound(three), 4)  # 3 - z^2, as for one copy
+        (8, 2.64)
         """
         return self._with(self._state.repeated(as_count(count, "The number of copies")), self._is_classical)
 
     @threaded
-    def measured(self, povm: Operand) -> Self:
-        """The classical model of a measurement's outcomes.
-
-        `povm` holds effects (M, n, n), or kets (M, n) whose projectors are the effects; as arrays, lists or Qobjs, or
-        as a `Measurement`. A batch may have effects for each point, (..., M, n, n).
+    def measured(self, povm: PovmLike) -> Self:
+        """The classical model of a measurement's outcomes, with the probabilities tr(rho E_m).
 
         An outcome whose probability is within its error of zero carries no information. The exception is where the
         rank changes: an outcome that starts to occur there reveals that direction exactly.
+
+        Parameters
+        ----------
+        povm : array_like, list of Qobj, or Measurement
+            The effects E_m, (M, n, n), or (..., M, n, n) for each point; or kets (M, n), whose projectors they are.
+
+        Returns
+        -------
+        Model
+            Of M outcomes, with the same parameters.
+
+        Raises
+        ------
+        ModelError
+            If the effects are not positive, or do not sum to the identity.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> outcomes = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6).measured([[1, 0], [0, 1]])
+        >>> print(hs.fisher_information(outcomes).diagonal().round(4))  # only z shows, with 1 / (1 - z^2)
+        [0.     0.     1.5625]
         """
         return self._with(measured(as_one_copy(self), povm_for(self, povm)), is_classical=True)
 
@@ -226,7 +373,7 @@ def dense_matrices(model: Model) -> tuple[Array, Array]:
     return state_of(model).matrices()
 
 
-def povm_for(model: Model, povm: Operand) -> Povm:
+def povm_for(model: Model, povm: PovmLike) -> Povm:
     """`povm`, checked against the model's shape."""
     return Povm.read(povm, model.dimension, model.batch_shape)
 

@@ -1,6 +1,6 @@
 """A measurement that a user gives, checked once."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -16,8 +16,19 @@ from holevo_sdp.arrays import (
 )
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.checks import largest_defect
-from holevo_sdp.models.inputs import as_numbers, per_point, require_size
+from holevo_sdp.models.inputs import Operand, as_numbers, per_point, require_size
 from holevo_sdp.models.precision import is_resolved
+
+
+class HasEffects(Protocol):
+    """A measurement that holds its effects, such as a `Measurement`."""
+
+    @property
+    def effects(self) -> object: ...
+
+
+# Effects, kets whose projectors are the effects, or a measurement that holds them.
+PovmLike: TypeAlias = Operand | HasEffects
 
 
 class Povm(NamedTuple):

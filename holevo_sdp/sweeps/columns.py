@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import bound_names
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.inputs import Operand, shape_of
+from holevo_sdp.models.inputs import shape_of
+from holevo_sdp.models.povm import PovmLike
 
-Columns: TypeAlias = str | Iterable[str] | Mapping[str, str | Operand | Callable[[Any], Bound]]
+Columns: TypeAlias = str | Iterable[str] | Mapping[str, str | PovmLike | Callable[[Any], Bound]]
 
 
 class Column(NamedTuple):

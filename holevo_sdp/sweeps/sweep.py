@@ -12,7 +12,7 @@ import numpy as np
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.errors import ModelError, TooLargeError
-from holevo_sdp.geometry.target import make_target
+from holevo_sdp.geometry.target import Weight, make_target
 from holevo_sdp.models.base import AnyModel, BaseModel
 from holevo_sdp.models.families.family import Family, source_of
 from holevo_sdp.models.inputs import as_finite_real, shape_of
@@ -36,7 +36,7 @@ def sweep(
     family: Family | Callable[..., AnyModel],
     grid: Mapping[str, Any],
     bounds: Columns = ("sld", "holevo"),
-    weight: Any = None,
+    weight: Weight = None,
     *,
     interest: Interest = None,
     executor: Executor | HasExecutor | None = None,
@@ -45,24 +45,55 @@ def sweep(
     solver: SolverName = "auto",
     tol: float | None = None,
 ) -> "xr.Dataset":
-    """Some `bounds` at every point of a grid.
+    """Compute bounds on Tr(W Cov) at every point of a grid.
 
-    Args:
-        family: a `Family`, or any function that returns a model. The dimension may change along the grid.
-        grid: for parameters and settings, a list of values, which becomes an axis, or one value. Values that are no
-            real numbers or strings are labelled 0, 1, ... One vector is a list too, so give it as [vector].
-        bounds: names as in `compare`; or a dict from a label to such a name, to a POVM, or to a function from the
-            model of one point to a `Bound`.
-        tol: the relative width that the named bounds should reach; by default each one's own.
-        executor: any `concurrent.futures.Executor`, such as a process pool or Dask's `client.get_executor()`.
-        checkpoint: a file that keeps the finished points. The same call goes on from there.
-        progress: whether long work shows a bar in a terminal or notebook.
+    Parameters
+    ----------
+    family : Family or callable
+        A `Family`, or any function that returns a model. The dimension may change along the grid.
+    grid : dict
+        For parameters and settings, a list of values, which becomes an axis, or one value. Values that are no real
+        numbers or strings are labelled 0, 1, ... A vector is a list too, so give a setting's one vector as [vector].
+    bounds : str, list of str, or dict
+        Some of "sld", "rld", "holevo", "gill_massar", "nagaoka_hayashi" and "most_informative". Or a dict from a label
+        to such a name, to a POVM, or to a function from the model of one point to a `Bound`. That function is given
+        nothing else: not `weight`, `interest`, `solver` or `tol`.
+    weight : array_like or dict, optional
+        W in the cost Tr(W Cov): a positive semidefinite matrix (K, K), its diagonal, or a dict from each wanted
+        parameter's name to a number. By default the identity.
+    interest : str, int or list of them, optional
+        The K wanted parameters, by name or index; by default all. The rest are nuisance. The name of a vector
+        parameter stands for all its entries.
+    executor : concurrent.futures.Executor or dask.distributed.Client, optional
+        Who computes the points; by default this process.
+    checkpoint : str or path, optional
+        A file that keeps the finished points. The same call goes on from there.
+    progress : bool
+        Whether long work shows a bar in a terminal or notebook.
+    solver : {"auto", "clarabel", "scs"}
+        "auto" for each named bound's own method, or the solver for its SDP in cvxpy.
+    tol : float, optional
+        The relative width that the named bounds should reach; by default each one's own.
 
-    The other arguments are those of `holevo_bound`.
-
-    Returns:
+    Returns
+    -------
+    xarray.Dataset
         For each bound the variables NAME, NAME_lower and NAME_upper; and the texts `error` and `note`. A point that
         fails holds NaN, and its message in `error`.
+
+    Raises
+    ------
+    ModelError
+        If the grid, the bounds, the weight or the interest is at fault, or the checkpoint is another sweep's.
+    TooLargeError
+        If the grid has over 20 million points.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> results = hs.sweep(hs.examples.bloch_qubit, {"x": 0, "y": 0, "z": [0, 0.3, 0.6]}, interest=["x", "y"])
+    >>> print(results["holevo"].values.round(4))  # 2 + 2 z
+    [2.  2.6 3.2]
     """
     check_settings(solver, tol)
     executor = as_executor(executor)
@@ -93,7 +124,7 @@ def _job(
     family: Family | Callable[..., AnyModel],
     grid: Mapping[str, Any],
     columns: list[Column],
-    weight: Any,
+    weight: Weight,
     interest: Interest,
     solver: str,
     tol: float | None,
