@@ -1,9 +1,7 @@
 """Closed forms, for one point at a time. They use numpy alone, and so check the solvers independently.
 
-In each, `weight` is W (K, K) or its diagonal, and `jacobian` is G (K, p) for the wanted quantities, both
-the identity by default. The rows [[1, 0, 0], [0, 1, 0]] make the third parameter a nuisance.
-
-A qubit is its Bloch vector s, with `tangents` (p, 3) the derivatives of s; by default s is the parameter.
+Each raises ValueError where its premise fails. J is the SLD Fisher matrix, and |.|_1 the trace norm. The `jacobian`
+[[1, 0, 0], [0, 1, 0]] makes the third parameter a nuisance.
 """
 
 from typing import Any
@@ -33,14 +31,62 @@ _PREMISE = 1e-8
 def qubit_sld(
     bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
 ) -> float:
-    """The SLD bound of a qubit, Tr V, where V = sqrt(W) G J^-1 G^T sqrt(W)."""
+    """The SLD bound of a qubit, Tr(W A J^-1 A^T), where J is the SLD Fisher matrix.
+
+    Parameters
+    ----------
+    bloch : array_like
+        The Bloch vector s, (3,).
+    weight : array_like, optional
+        W, (K, K) or its diagonal; by default the identity.
+    tangents : array_like, optional
+        The derivatives of s, (p, 3); by default the parameters are s itself.
+    jacobian : array_like, optional
+        A, (K, p), the derivatives of the wanted quantities; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.qubit_sld([0, 0, 0.6]), 4)  # 3 - |s|^2
+    2.64
+    """
     return float(np.trace(_qubit_covariances(bloch, weight, tangents, jacobian)[0]))
 
 
 def qubit_rld(
     bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
 ) -> float:
-    """The RLD bound of a qubit."""
+    """The RLD bound of a qubit.
+
+    It is Tr Re Z + |Im Z|_1, with the trace norm, Z = sqrt(W) A J^-1 A^T sqrt(W) and the RLD Fisher matrix J.
+
+    Parameters
+    ----------
+    bloch : array_like
+        The Bloch vector s, (3,).
+    weight : array_like, optional
+        W, (K, K) or its diagonal; by default the identity.
+    tangents : array_like, optional
+        The derivatives of s, (p, 3); by default the parameters are s itself.
+    jacobian : array_like, optional
+        A, (K, p), the derivatives of the wanted quantities; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.qubit_rld([0, 0, 0.6]), 4)  # 3 - |s|^2 + 2 |s|
+    3.84
+    """
     return _holevo_function(_qubit_covariances(bloch, weight, tangents, jacobian)[1])
 
 
@@ -49,8 +95,30 @@ def qubit_holevo(
 ) -> float:
     """The Holevo bound of a qubit with one, two or three parameters.
 
-    Write the RLD bound as SLD - A + T, with T its trace-norm term. That is the Holevo bound if T >= 2 A,
-    as it always is for three parameters. Otherwise the Holevo bound is SLD + T^2/(4 A).
+    Write the RLD bound as SLD - B + T, with T its trace-norm term. That is the Holevo bound if T >= 2 B,
+    as it always is for three parameters. Otherwise the Holevo bound is SLD + T^2/(4 B).
+
+    Parameters
+    ----------
+    bloch : array_like
+        The Bloch vector s, (3,).
+    weight : array_like, optional
+        W, (K, K) or its diagonal; by default the identity.
+    tangents : array_like, optional
+        The derivatives of s, (p, 3); by default the parameters are s itself.
+    jacobian : array_like, optional
+        A, (K, p), the derivatives of the wanted quantities; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.qubit_holevo([0, 0, 0.6], jacobian=[[1, 0, 0], [0, 1, 0]]), 4)  # 2 + 2 z
+    3.2
     """
     sld, rld = _qubit_covariances(bloch, weight, tangents, jacobian)
     a, t = np.trace(sld - rld.real), np.linalg.norm(rld.imag, "nuc")
@@ -60,21 +128,90 @@ def qubit_holevo(
 def qubit_gill_massar(
     bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
 ) -> float:
-    """The least cost of measuring qubits one at a time, (Tr sqrt V)^2."""
+    """The least cost of measuring qubits one at a time.
+
+    It is (Tr sqrt V)^2, with V = sqrt(W) A J^-1 A^T sqrt(W) and the SLD Fisher matrix J.
+
+    Parameters
+    ----------
+    bloch : array_like
+        The Bloch vector s, (3,).
+    weight : array_like, optional
+        W, (K, K) or its diagonal; by default the identity.
+    tangents : array_like, optional
+        The derivatives of s, (p, 3); by default the parameters are s itself.
+    jacobian : array_like, optional
+        A, (K, p), the derivatives of the wanted quantities; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.qubit_gill_massar([0, 0, 0.6]), 4)  # (2 + sqrt(1 - |s|^2))^2
+    7.84
+    """
     return float(np.sum(np.sqrt(_spectrum(_qubit_covariances(bloch, weight, tangents, jacobian)[0])[0])) ** 2)
 
 
 def qubit_nagaoka(
     bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
 ) -> float:
-    """Nagaoka's bound for two wanted quantities of a qubit, Tr V + 2 sqrt(det V)."""
+    """Nagaoka's bound for K = 2 wanted quantities of a qubit.
+
+    It is Tr V + 2 sqrt(det V), with V = sqrt(W) A J^-1 A^T sqrt(W) and the SLD Fisher matrix J.
+
+    Parameters
+    ----------
+    bloch : array_like
+        The Bloch vector s, (3,).
+    weight : array_like, optional
+        W, (K, K) or its diagonal; by default the identity.
+    tangents : array_like, optional
+        The derivatives of s, (p, 3); by default the parameters are s itself.
+    jacobian : array_like, optional
+        A, (K, p), the derivatives of the wanted quantities; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.qubit_nagaoka([0, 0, 0.6], [1, 4], tangents=[[1, 0, 0], [0, 1, 0]]), 4)  # 5 + 2 sqrt(4)
+    9.0
+    """
     sld = _qubit_covariances(bloch, weight, tangents, jacobian)[0]
     _require(len(sld) == 2, f"Nagaoka's bound is for two quantities, not {len(sld)}; see qubit_gill_massar")
     return float(np.trace(sld) + 2 * np.sqrt(np.prod(_spectrum(sld)[0])))
 
 
 def qubit_loss(bloch: ArrayLike, weight: _Optional = None) -> float:
-    """How much the Holevo bound on the Bloch coordinates x and y rises when z is unknown."""
+    """How much the Holevo bound on the Bloch coordinates x and y rises when z is unknown.
+
+    Parameters
+    ----------
+    bloch : array_like
+        The Bloch vector (x, y, z), with |z| < 1.
+    weight : array_like, optional
+        W for x and y, (2, 2) or its diagonal; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound with z as nuisance, less the bound with z known.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.qubit_loss([0.6, 0, 0.8]), 4)  # when pure, z^2 x^2 / (1 - z^2) + 2 |z|
+    2.24
+    """
     s, w = _bloch_vector(bloch), _weight(weight, 2)
     v, z = s[:2], abs(s[2])
     _require(z < 1, "the loss is not defined at the poles")
@@ -88,7 +225,32 @@ def qubit_loss(bloch: ArrayLike, weight: _Optional = None) -> float:
 def d_invariant_holevo(
     rho: ArrayLike, drho: ArrayLike, weight: _Optional = None, *, jacobian: _Optional = None
 ) -> float:
-    """The Holevo bound, equal to the RLD bound, of a full-rank model whose SLDs span a D-invariant space."""
+    """The Holevo bound, equal to the RLD bound, of a full-rank model whose SLDs span a D-invariant space.
+
+    It is Tr Re Z + |Im Z|_1, with the trace norm, Z = sqrt(W) A J^-1 Q J^-1 A^T sqrt(W), Q_ij = tr(L_i rho L_j) for
+    the SLDs L_j, and J = Re Q.
+
+    Parameters
+    ----------
+    rho, drho : array_like
+        The state (n, n) and its derivatives (p, n, n).
+    weight : array_like, optional
+        W, (K, K) or its diagonal; by default the identity.
+    jacobian : array_like, optional
+        A, (K, p), the derivatives of the wanted quantities; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6)
+    >>> round(hs.analytic.d_invariant_holevo(model.rho, model.drho), 4)  # 3 - z^2 + 2 z
+    3.84
+    """
     gram, commuted = _sld_products(rho, drho)
     left_over = commuted - gram.imag.T @ np.linalg.solve(gram.real, gram.imag)
     _require((np.diag(left_over) <= _PREMISE * np.diag(gram.real)).all(), "the model is not D-invariant")
@@ -98,7 +260,31 @@ def d_invariant_holevo(
 def asymptotically_classical_holevo(
     rho: ArrayLike, drho: ArrayLike, weight: _Optional = None, *, jacobian: _Optional = None
 ) -> float:
-    """The Holevo bound, equal to the SLD bound, of a full-rank model whose dual SLDs commute on average."""
+    """The Holevo bound, equal to the SLD bound, of a full-rank model whose dual SLDs commute on average.
+
+    It is Tr(W A J^-1 A^T), where J is the SLD Fisher matrix.
+
+    Parameters
+    ----------
+    rho, drho : array_like
+        The state (n, n) and its derivatives (p, n, n).
+    weight : array_like, optional
+        W, (K, K) or its diagonal; by default the identity.
+    jacobian : array_like, optional
+        A, (K, p), the derivatives of the wanted quantities; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> model = hs.examples.bloch_qubit.at(x=0, y=0, z=0.6).fix("y")
+    >>> round(hs.analytic.asymptotically_classical_holevo(model.rho, model.drho), 4)  # 2 - z^2
+    1.64
+    """
     z = _dual_covariance(_sld_products(rho, drho)[0], weight, jacobian)
     _require(abs(z.imag).max() <= _PREMISE * np.trace(z.real), "the model is not asymptotically classical")
     return float(np.trace(z.real))
@@ -107,8 +293,26 @@ def asymptotically_classical_holevo(
 def pure_holevo(psi: ArrayLike, dpsi: ArrayLike, weight: _Optional = None) -> float:
     """The Holevo bound of a pure state with two parameters, which single-copy measurements attain.
 
-    It is the least w_1/cos^2(a) + w_2/cos^2(angle - a), where w are the eigenvalues of W J^-1 and sin(angle)
-    is the incompatibility. For W = J that is 4/(1 + cos(angle)).
+    It is the least w_1/cos^2(a) + w_2/cos^2(angle - a) over a, where w are the eigenvalues of W J^-1, J is the SLD
+    Fisher matrix and sin(angle) is the incompatibility. For W = J that is 4/(1 + cos(angle)).
+
+    Parameters
+    ----------
+    psi, dpsi : array_like
+        The unit ket (n,) and its derivatives (2, n).
+    weight : array_like, optional
+        W, (2, 2) or its diagonal; by default the identity.
+
+    Returns
+    -------
+    float
+        The bound on Tr(W Cov).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.pure_holevo([1, 0], [[0, 0.5], [0, 0.5j]]), 4)  # J = W and angle = pi/2
+    4.0
     """
     ket, slopes = np.asarray(psi, complex), np.asarray(dpsi, complex)
     _require(slopes.shape == (2, len(ket)), f"dpsi has shape {slopes.shape}, not (2, {len(ket)})")

@@ -66,22 +66,70 @@ def interferometer_state(x: float = 0.3) -> Array:
 
 
 def noon(spins: int = 10) -> Study:
-    """(family, prior, povm) for the phase of a NOON state, measured by its parity."""
+    """The phase x of a NOON state, from 0 to pi/spins, measured by its parity.
+
+    Parameters
+    ----------
+    spins : int
+        The number of spins, each of which turns by x.
+
+    Returns
+    -------
+    Study
+        The named tuple (family, prior, povm), whose prior is the range of a uniform one.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.sld_bound(hs.examples.noon(10).family.at()), 4)  # 1 / spins^2
+    0.01
+    """
     return Study(Family(partial(noon_state, spins=spins)), (0, np.pi / spins), _PLUS_MINUS)
 
 
 def dephased_qubit(eta: float = 0.8) -> Study:
-    """(family, prior, povm) for the phase of a qubit with the visibility eta, measured along x."""
+    """The phase x of a qubit on the equator, from 0 to pi, measured along the x axis.
+
+    Parameters
+    ----------
+    eta : float
+        The visibility, which is the length of the Bloch vector.
+
+    Returns
+    -------
+    Study
+        The named tuple (family, prior, povm), whose prior is the range of a uniform one.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.sld_bound(hs.examples.dephased_qubit(0.8).family.at()), 4)  # 1 / eta^2
+    1.5625
+    """
     return Study(Family(partial(dephased_phase, eta=eta)), (0, np.pi), _PLUS_MINUS)
 
 
 def field_direction() -> Study:
-    """(family, prior, povm) for the direction of a field that turns |+>, measured along x."""
+    """The angle x of a field in the x-z plane that turns |+>, from 0 to pi/2, measured along the x axis.
+
+    Returns
+    -------
+    Study
+        The named tuple (family, prior, povm), whose prior is the range of a uniform one.
+    """
     return Study(Family(field_state, ["x"]), (0, np.pi / 2), _PLUS_MINUS)
 
 
 def su2_interferometer() -> Study:
-    """(family, prior, povm) for a beam splitter's angle. The measurement asks for one photon in each port."""
+    """The angle x of a beam splitter, from 0 to pi/5, measured by asking for one photon in each port.
+
+    The inputs are a coherent state and an even cat, of one photon each on average.
+
+    Returns
+    -------
+    Study
+        The named tuple (family, prior, povm), whose prior is the range of a uniform one.
+    """
     coincidence = np.arange(_CUTOFF * (_CUTOFF + 1) // 2) == 4
     return Study(
         Family(interferometer_state), (0, np.pi / 5), np.array([np.diag(coincidence), np.diag(~coincidence)]) * 1.0
