@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import reported
 from holevo_sdp.bounds.bound import Bound
@@ -16,6 +15,7 @@ from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.errors import ConvergenceError, TooLargeError
 from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
+from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.most_informative import structured as most_informative
@@ -47,7 +47,7 @@ def compare(
     weight: Weight = None,
     *,
     interest: Interest = None,
-    jacobian: ArrayLike | None = None,
+    jacobian: Matrix | None = None,
     bounds: str | Iterable[str] | None = None,
     solver: SolverName = "auto",
     tol: float | None = None,

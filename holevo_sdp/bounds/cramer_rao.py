@@ -1,7 +1,6 @@
 """The two bounds that follow from a Fisher matrix."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, adjoint, anywhere, flatten, norm, squared_norm, trace_norm
 from holevo_sdp.bounds.bound import Bound
@@ -12,13 +11,14 @@ from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
 from holevo_sdp.geometry.target import Target, Weight
 from holevo_sdp.geometry.uncertainty import cost_range, maybe_zero
 from holevo_sdp.models.base import AnyModel, state_of, threaded
+from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.precision import SAFETY
 
 
 @threaded
 def sld_bound(
-    model: AnyModel, weight: Weight = None, *, interest: Interest = None, jacobian: ArrayLike | None = None
+    model: AnyModel, weight: Weight = None, *, interest: Interest = None, jacobian: Matrix | None = None
 ) -> Bound:
     """The SLD Cramer-Rao bound on Tr(W Cov) for one use of the model.
 
@@ -63,7 +63,7 @@ def sld_bound(
 
 @threaded
 def rld_bound(
-    model: AnyModel, weight: Weight = None, *, interest: Interest = None, jacobian: ArrayLike | None = None
+    model: AnyModel, weight: Weight = None, *, interest: Interest = None, jacobian: Matrix | None = None
 ) -> Bound:
     """The RLD Cramer-Rao bound on Tr(W Cov) for one use of the model.
 

@@ -1,7 +1,6 @@
 """The Gill-Massar bound."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.question import Question
@@ -9,6 +8,7 @@ from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
+from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.model import require_matrices
 from holevo_sdp.models.names import Interest
 
@@ -19,7 +19,7 @@ def gill_massar_bound(
     weight: Weight = None,
     *,
     interest: Interest = None,
-    jacobian: ArrayLike | None = None,
+    jacobian: Matrix | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-8,
 ) -> Bound:

@@ -4,7 +4,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, real_view
 from holevo_sdp.bounds.bound import Bound
@@ -13,6 +12,7 @@ from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
 from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
+from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.precision import NEGLIGIBLE_ERROR
 from holevo_sdp.solvers.holevo import structured
@@ -41,7 +41,7 @@ def holevo_bound(
     weight: Weight = None,
     *,
     interest: Interest = None,
-    jacobian: ArrayLike | None = None,
+    jacobian: Matrix | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-8,
 ) -> Bound:

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
@@ -12,6 +11,7 @@ from holevo_sdp.bounds.measurement import Measurement, measurement_on
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import threaded
+from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.model import Model, povm_for, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm, PovmLike
@@ -19,7 +19,7 @@ from holevo_sdp.models.povm import Povm, PovmLike
 
 @threaded
 def measurement_bound(
-    model: Model, povm: PovmLike, weight: Weight = None, *, interest: Interest = None, jacobian: ArrayLike | None = None
+    model: Model, povm: PovmLike, weight: Weight = None, *, interest: Interest = None, jacobian: Matrix | None = None
 ) -> Bound:
     """The classical Cramer-Rao bound on Tr(W Cov) for one shot of a given measurement.
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, projectors
 from holevo_sdp.bounds.bound import Bound
@@ -19,7 +18,7 @@ from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.geometry.blocks import BlockForm
 from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
-from holevo_sdp.models.inputs import as_between
+from holevo_sdp.models.inputs import Matrix, as_between
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import Block, BlockProblem
@@ -36,7 +35,7 @@ def most_informative_bound(
     weight: Weight = None,
     *,
     interest: Interest = None,
-    jacobian: ArrayLike | None = None,
+    jacobian: Matrix | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-6,
     effort: float = 1,

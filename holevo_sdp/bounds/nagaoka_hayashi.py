@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
@@ -14,6 +13,7 @@ from holevo_sdp.bounds.report import Ends
 from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName, check_settings
 from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.base import AnyModel, threaded
+from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.blocks import BlockProblem
@@ -29,7 +29,7 @@ def nagaoka_hayashi_bound(
     weight: Weight = None,
     *,
     interest: Interest = None,
-    jacobian: ArrayLike | None = None,
+    jacobian: Matrix | None = None,
     solver: SolverName = "auto",
     tol: float = 1e-6,
 ) -> Bound:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import (
     Array,
@@ -26,6 +25,7 @@ from holevo_sdp.geometry.spectral import SpectralForm, spectral_form
 from holevo_sdp.geometry.target import Target, Weight, make_target
 from holevo_sdp.geometry.uncertainty import CostRange, cost_range, maybe_zero
 from holevo_sdp.models.base import AnyModel, state_of
+from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.model import Model, require_dense, require_matrices
 from holevo_sdp.models.modes import Modes
 from holevo_sdp.models.names import Interest
@@ -56,7 +56,7 @@ class Question(NamedTuple):
     solutions: dict[tuple[str, float], Any]
 
     @classmethod
-    def pose(cls, model: AnyModel, weight: Weight, interest: Interest, jacobian: ArrayLike | None) -> Self:
+    def pose(cls, model: AnyModel, weight: Weight, interest: Interest, jacobian: Matrix | None) -> Self:
         metric = sld_metric(state_of(model))
         target = make_target(model.names, model.batch_shape, weight, interest, jacobian)
         question = cls._in_form(model, target, spectral_form(metric))

@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import EPS, Array, identity, norm, reciprocal
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.directions import Directions
 from holevo_sdp.geometry.spectral import SpectralForm
 from holevo_sdp.models.checks import place
-from holevo_sdp.models.inputs import LARGEST_DEFECT, as_finite_real, per_point
+from holevo_sdp.models.inputs import LARGEST_DEFECT, Matrix, as_finite_real, per_point
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.models.precision import SAFETY
 
 # A matrix, its diagonal, a number for each wanted parameter's name, or None for the identity.
-Weight: TypeAlias = ArrayLike | Mapping[str, float] | None
+Weight: TypeAlias = Matrix | Mapping[str, float] | None
 
 # Errors that could turn a hidden direction further than this leave it open whether a quantity changes along it.
 _LARGEST_BLUR = 1e-3
@@ -66,7 +65,7 @@ class Target(NamedTuple):
 
 
 def make_target(
-    names: tuple[str, ...], batch: tuple[int, ...], weight: Weight, interest: Interest, jacobian: ArrayLike | None
+    names: tuple[str, ...], batch: tuple[int, ...], weight: Weight, interest: Interest, jacobian: Matrix | None
 ) -> Target:
     if jacobian is None:
         wanted = parameter_indices(names, interest)

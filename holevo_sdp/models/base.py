@@ -6,11 +6,10 @@ from functools import wraps
 from typing import Any, Generic, ParamSpec, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, read_only
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.inputs import as_finite_real, per_point
+from holevo_sdp.models.inputs import Matrix, as_finite_real, per_point
 from holevo_sdp.models.modes import Geometry
 from holevo_sdp.models.names import Names, parameter_indices, parameter_names
 from holevo_sdp.threads import threads_for
@@ -75,7 +74,7 @@ class BaseModel(Generic[State]):
             raise ModelError("Every parameter would be fixed. Leave at least one unknown.")
         return self.reparametrize(np.eye(len(self._names))[:, free], [self._names[index] for index in free])
 
-    def reparametrize(self, jacobian: ArrayLike, names: Names = None) -> Self:
+    def reparametrize(self, jacobian: Matrix, names: Names = None) -> Self:
         """The model in new parameters, with the derivatives D'_k = sum_j D_j T_jk.
 
         Parameters

@@ -5,7 +5,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, read_only, shaped
 from holevo_sdp.errors import ModelError
@@ -13,6 +12,7 @@ from holevo_sdp.models.base import BaseModel, holding
 from holevo_sdp.models.checks import Input
 from holevo_sdp.models.inputs import (
     Derivatives,
+    Matrix,
     Numbers,
     as_derivatives,
     as_numbers,
@@ -71,7 +71,7 @@ class GaussianModel(BaseModel[Moments]):
 
     def __init__(
         self,
-        cov: ArrayLike,
+        cov: Matrix,
         dmean: Derivatives | None = None,
         dcov: Derivatives | None = None,
         *,
@@ -102,7 +102,7 @@ class GaussianModel(BaseModel[Moments]):
 
 
 def gaussian_model(
-    cov: ArrayLike,
+    cov: Matrix,
     dmean: Derivatives | None,
     dcov: Derivatives | None,
     hbar: float,

@@ -37,8 +37,11 @@ class Shaped(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
 
+# An array or nested lists. Their items are left open, because mypy sees [[1, 0], [0, 0.5]] as a list of objects.
+Matrix: TypeAlias = ArrayLike | Sequence[Any]
+
 # A state, an operator, or a list of them.
-Operand: TypeAlias = ArrayLike | Shaped | Sequence["Operand"]
+Operand: TypeAlias = Matrix | Shaped
 
 # One for each parameter: stacked, listed or by name.
 Derivatives: TypeAlias = Operand | Mapping[str, Operand]
