@@ -1,6 +1,7 @@
 """Every code block of the README and the manual runs, and prints what the text block after it shows."""
 
 import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -10,6 +11,7 @@ import nbformat
 import pytest
 from click.testing import CliRunner
 
+import holevo_sdp as hs
 from docs import build_api
 from holevo_sdp.cli import main
 
@@ -32,6 +34,16 @@ def test_the_page_runs_and_its_links_exist(page, capsys, monkeypatch, tmp_path):
         assert CliRunner().invoke(main, shlex.split(command)).exit_code == 0
     for link in re.findall(r"\]\(([\w./-]+)[#)]", text):
         assert (page.parent / link).exists()
+
+
+@pytest.mark.parametrize("name", [name for name in hs.__all__ if inspect.isfunction(getattr(hs, name))])
+def test_the_docstring_stands_alone(name):
+    function = getattr(hs, name)
+    sections = build_api.sections(inspect.getdoc(function))
+    assert {"Parameters", "Returns", "Examples"} <= sections.keys()
+    assert sections["Examples"].startswith(">>> import holevo_sdp as hs\n")
+    described = [names for names, _, description in build_api.fields(sections["Parameters"]) if description]
+    assert re.findall(r"\w+", " ".join(described)) == list(inspect.signature(function).parameters)
 
 
 def test_the_api_reference_is_up_to_date():
