@@ -27,6 +27,15 @@ _Optional = ArrayLike | None
 # A premise of a formula must hold to this relative accuracy.
 _PREMISE = 1e-8
 
+# Input that was itself computed may be off by this share.
+_INPUT_ROUNDING = 1e-12
+
+# A level or a variance below this is the rounding of a zero.
+_NO_LEVEL = 1e-14
+
+# The error of an eigenvalue, relative to the largest.
+_EIGENVALUE_ROUNDING = 1e-15
+
 
 def qubit_sld(
     bloch: ArrayLike, weight: _Optional = None, *, tangents: _Optional = None, jacobian: _Optional = None
@@ -320,7 +329,7 @@ def pure_holevo(psi: ArrayLike, dpsi: ArrayLike, weight: _Optional = None) -> fl
     slopes = slopes - np.outer(slopes @ ket.conj(), ket)
     # Roots of Gram matrices keep the digits that the matrices themselves would lose.
     root = np.linalg.qr(2 * np.hstack([slopes.real, slopes.imag]).T).R
-    _require(abs(root[1, 1]) > 1e-12 * np.linalg.norm(root[:, 1]), "the derivatives are linearly dependent")
+    _require(abs(root[1, 1]) > _INPUT_ROUNDING * np.linalg.norm(root[:, 1]), "the derivatives are linearly dependent")
     w = np.linalg.svdvals(_target(weight, None, 2) @ np.linalg.inv(root)) ** 2
     angle = np.arctan2(abs(np.vdot(*slopes).imag), np.prod(np.linalg.svdvals(slopes)))
     low, high = 0.0, angle
@@ -349,7 +358,7 @@ def _qubit_covariances(
     def given_known(z: _Array) -> _Array:
         for direction in known:
             variance = (direction @ z @ direction).real
-            z = z - np.outer(z @ direction, direction @ z) / variance if variance > 1e-14 else z
+            z = z - np.outer(z @ direction, direction @ z) / variance if variance > _NO_LEVEL else z
         weighted: _Array = target @ z @ target.T
         return weighted
 
@@ -359,7 +368,7 @@ def _qubit_covariances(
 def _sld_products(rho: ArrayLike, drho: ArrayLike) -> tuple[_Array, _Array]:
     """tr(L_i rho L_j), and the SLD Gram matrix of the images of the L_j under the commutation operator."""
     values, vectors = np.linalg.eigh(np.asarray(rho, complex))
-    _require(values[0] > 1e-14, "rho does not have full rank")
+    _require(values[0] > _NO_LEVEL, "rho does not have full rank")
     sums = values[:, None] + values
     slds = 2 * (vectors.conj().T @ np.asarray(drho) @ vectors) / sums
     both = np.stack([slds, 1j * slds * (values[:, None] - values) / sums])
@@ -401,12 +410,12 @@ def _spectrum(matrix: _Array) -> tuple[_Array, _Array]:
     """Of a positive semidefinite matrix, with eigenvalues at rounding level made zero."""
     values, vectors = np.linalg.eigh(matrix)
     _require(values[0] >= -_PREMISE * abs(values[-1]), "the weight is not positive semidefinite")
-    return np.where(values > 1e-15 * values[-1], values, 0), vectors
+    return np.where(values > _EIGENVALUE_ROUNDING * values[-1], values, 0), vectors
 
 
 def _bloch_vector(bloch: ArrayLike) -> _Array:
     s = np.asarray(bloch, float)
-    _require(s.shape == (3,) and s @ s <= 1 + 1e-12, f"{s} is no Bloch vector")
+    _require(s.shape == (3,) and s @ s <= 1 + _INPUT_ROUNDING, f"{s} is no Bloch vector")
     return s
 
 

@@ -71,6 +71,28 @@ def test_what_is_no_executor_is_refused(executor):
         hs.sweep(hs.examples.qubit_clock, {"t": [1, 2]}, executor=executor)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: hs.Model.from_blocks([np.eye(2) / 4] * 2, {"a": [states.PAULI[0]] * 3, "b": [states.PAULI[1]] * 2}),
+        lambda: hs.Model.from_blocks(None, None),
+        lambda: QUBIT.fix({"x"}),
+        lambda: hs.Family(np.diag, 3),
+        lambda: hs.Family(lambda x: [x, 1 - x], derivative=3),
+        lambda: hs.GaussianModel(np.eye(2), np.eye(2), ordering=["x"]),
+        lambda: hs.optimize_probe(hs.examples.phase_loss_channel(1), seed="a"),
+        lambda: hs.simulate(hs.examples.dice, {}, 10, seed=-1),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_gets_a_model_error(call):
+    with pytest.raises(hs.ModelError):
+        call()
+
+
+def test_parameters_to_fix_may_come_singly_and_in_lists():
+    assert QUBIT.fix("x", ["z"], []).names == ("y",)
+
+
 def test_compare_says_which_bounds_are_vacuous():
     table = hs.compare(hs.Model.from_ket(*states.ket(np.random.default_rng(0), 5, 2)), tol=1e-7)
     assert list(table.index[table.note.str.contains("says nothing")]) == ["rld", "gill_massar"]

@@ -28,6 +28,9 @@ from holevo_sdp.solvers.most_informative.structured import Solution
 
 _NAME = "Most informative"
 
+# At most this share of the shots goes to removing a bias, which stays well inside the default tolerance.
+_SPARE_SHOTS = 2.5e-7
+
 
 @threaded
 def most_informative_bound(
@@ -100,7 +103,7 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
         bound = question.sld_answer(_NAME)
         return replace(bound, build_measurement=partial(_read_the_outcomes, question))
 
-    spare = min(tol, 1e-6) / 4 * needs_spare_shots(question)
+    spare = np.where(needs_spare_shots(question), min(tol / 4, _SPARE_SHOTS), 0)
     method: str | list[str]
     if route is Route.ONE_AT_A_TIME:
         method, lower = "closed form", question.one_at_a_time_cost

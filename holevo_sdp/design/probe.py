@@ -17,7 +17,7 @@ from holevo_sdp.channels.outputs import output_model
 from holevo_sdp.channels.processes import ChannelOutput, Kraus, Lindblad, Process, Unitary
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.target import Weight
-from holevo_sdp.models.inputs import Seed, as_count, require_dimension
+from holevo_sdp.models.inputs import Seed, as_count, as_generator, require_dimension
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.progress import tracked
 from holevo_sdp.threads import threads_for
@@ -122,7 +122,7 @@ def optimize_probe(
     if not isinstance(channel, Channel) or channel.batch_shape:
         raise ModelError(f"Expected a Channel at one time, but got {channel!r}.")
     (name,), wanted = bound_names([bound], among=OPTIMA), parameter_indices(channel.names, interest)
-    channel, rng = tabulated(channel).with_ancilla(ancilla), np.random.default_rng(seed)
+    channel, rng = tabulated(channel).with_ancilla(ancilla), as_generator(seed)
     arguments = channel, weight, wanted, name
 
     def descend(start: Array) -> tuple[Array, Array]:

@@ -21,6 +21,9 @@ from holevo_sdp.models.precision import SAFETY
 # The default tolerance follows the model's errors between these limits.
 _TOLERANCES = 1e-9, 1e-3
 
+# Normalised rows with a smaller singular value repeat each other, to rounding.
+_INDEPENDENT = 1e-12
+
 _CLASSES = ("d_invariant", "asymptotically_classical", "classical", "commuting")
 
 
@@ -66,7 +69,7 @@ class Classification:
             extent = f"{self.incompatibility.min():.3g} to {self.incompatibility.max():.3g}"
             return f"Of {self.incompatibility.size} points: {', '.join(counts)}; incompatibility {extent}."
         if self.commuting:
-            also = " = RLD" * self.classical
+            also = " = RLD" if self.classical else ""
             return f"Commuting SLDs: Nagaoka-Hayashi = Holevo = SLD{also}. No sign that joint measurements help."
         if self.asymptotically_classical:
             kind = "Classical: Holevo = SLD = RLD" if self.classical else "Asymptotically classical: Holevo = SLD"
@@ -152,7 +155,7 @@ def _wanted_scores(model: AnyModel, form: SpectralForm, interest: Interest) -> A
             "is infinite. Fix a nuisance parameter, or want another."
         )
     _, sizes, basis = np.linalg.svd(normalised(target.whitened(form)), full_matrices=False)
-    return basis * (sizes > 1e-12)[..., None] @ form.scores
+    return basis * (sizes > _INDEPENDENT)[..., None] @ form.scores
 
 
 def _noise(form: SpectralForm) -> Array:

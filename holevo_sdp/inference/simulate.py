@@ -16,7 +16,7 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.target import Weight, make_target
 from holevo_sdp.inference.likelihood import Data, maximise, statistics
 from holevo_sdp.models.families.family import Family, source_of
-from holevo_sdp.models.inputs import Seed, as_between, as_count, require_size
+from holevo_sdp.models.inputs import Seed, as_between, as_count, as_generator, require_size
 from holevo_sdp.models.model import is_classical, povm_for, require_matrices
 from holevo_sdp.models.names import Interest
 from holevo_sdp.models.povm import Povm, PovmLike
@@ -25,6 +25,9 @@ from holevo_sdp.solvers.most_informative.povm import isometry
 from holevo_sdp.threads import one_thread
 
 _MAX_SHOTS = 1e15
+
+# The second step's measurement is built for a rough estimate, so it need not be closer to the best one than this.
+_DESIGN_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +142,7 @@ def simulate(
     share = min(3 * shots ** (-1 / 3), 0.5) if rough_share is None else as_between(rough_share, "rough_share", 0, 1)
 
     require_size("The estimates", (trials, len(model.names)), "Ask for fewer trials.")
-    rng, count = np.random.default_rng(seed), len(model.names)
+    rng, count = as_generator(seed), len(model.names)
     true_values = source.arguments.coordinates(origin)
     is_adaptive = povm is None and not is_classical(model)
     first: Povm | None
@@ -163,7 +166,7 @@ def simulate(
         estimates = maximise(source, origin, np.tile(true_values, (repeats, 1)), stages)
         if is_adaptive:
             guesses = source.moved(origin, estimates)
-            best = most_informative_bound(guesses, weight, interest=interest, tol=1e-3).measurement
+            best = most_informative_bound(guesses, weight, interest=interest, tol=_DESIGN_TOLERANCE).measurement
             assert best is not None
             stages.append(drawn(Povm(best.effects), shots - rough_shots, repeats))
             estimates = maximise(source, origin, estimates, stages)

@@ -1,7 +1,7 @@
 """What `Model` and `GaussianModel` share, and the bounds rely on."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from functools import wraps
 from typing import Any, Generic, ParamSpec, Self, TypeVar
 
@@ -67,8 +67,8 @@ class BaseModel(Generic[State]):
         >>> hs.examples.bloch_qubit.at().fix("z").names
         ('x', 'y')
         """
-        listed = parameters[0] if len(parameters) == 1 else parameters
-        known = parameter_indices(self._names, listed) if np.size(listed) else []  # type: ignore[arg-type]
+        groups = [group for group in parameters if isinstance(group, str) or not isinstance(group, Sized) or len(group)]
+        known = {index for group in groups for index in parameter_indices(self._names, group)}
         free = [index for index in range(len(self._names)) if index not in known]
         if not free:
             raise ModelError("Every parameter would be fixed. Leave at least one unknown.")

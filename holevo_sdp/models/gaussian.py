@@ -129,7 +129,7 @@ def gaussian_model(
 
 def _commutators(modes: int, hbar: float, ordering: str) -> Array:
     """[r, r^T]/2i."""
-    if ordering not in _SYMPLECTIC_FORMS:
+    if ordering not in list(_SYMPLECTIC_FORMS):
         raise ModelError(f"ordering is {ordering!r}, but must be one of {list(_SYMPLECTIC_FORMS)}.")
     if not (isinstance(hbar, Real) and 0 < hbar < np.inf):
         raise ModelError(f"hbar is {hbar!r}, but must be a positive number.")

@@ -122,8 +122,14 @@ class Model(BaseModel[DirectSum]):
         >>> print(model.dimension, hs.fisher_information(model).round(4))
         3 [[0.3]]
         """
+        if not (isinstance(rhos, Iterable) and isinstance(drhos, Iterable)):
+            raise ModelError("rhos and drhos must be lists over the blocks.")
         if isinstance(drhos, Mapping):  # a list over the blocks for each parameter
-            drhos = [dict(zip(drhos, slopes, strict=True)) for slopes in zip(*drhos.values(), strict=False)]
+            if len(counts := {len(list(slopes)) for slopes in drhos.values()}) > 1:
+                raise ModelError(
+                    f"The parameters have derivatives for {sorted(counts)} blocks. Give one for each block."
+                )
+            drhos = [dict(zip(drhos, slopes, strict=True)) for slopes in zip(*drhos.values(), strict=True)]
         rhos, drhos = list(rhos), list(drhos)
         if not rhos or len(rhos) != len(drhos):
             raise ModelError(

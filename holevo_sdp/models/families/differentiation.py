@@ -46,10 +46,10 @@ _LEAST_STEP = 256 * EPS
 
 # Relative errors of a slope. Below the first, the series converges. Below the second it can be trusted, and below the
 # third it has met no edge of the function's domain.
-_CONVERGES, _TRUSTED, _INSIDE = 0.2, 1e-3, 1e-6
+_CONVERGES, _TRUSTED, _INSIDE = 0.6, 1e-3, 1e-6
 
 # A value that has been through a long calculation may be off by this many of its last digits.
-_ROUNDINGS = 1000
+_ROUNDINGS = 10_000
 
 # Two samples of one noise rarely differ by this factor.
 _BEYOND_CHANCE = 16
@@ -208,8 +208,8 @@ def _overruled(wide: Fit, narrow: Fit) -> Array:
     disagreement that chance does not explain.
     """
     converges_now = (relative_errors(wide) > _TRUSTED) & (relative_errors(narrow) < _CONVERGES)
-    margins = np.where(converges_now, 2, _BEYOND_CHANCE**3)[:, None]
-    return np.abs(narrow.slopes - wide.slopes) > margins * narrow.errors + 2 * wide.errors
+    margins = np.where(converges_now, 1, _BEYOND_CHANCE**3)[:, None]
+    return np.abs(narrow.slopes - wide.slopes) > margins * narrow.errors + wide.errors
 
 
 def _widen(function: Lines, best: Fit, first_steps: Array, lines: Array) -> None:
@@ -221,7 +221,7 @@ def _widen(function: Lines, best: Fit, first_steps: Array, lines: Array) -> None
         steps *= _WIDER
         old = take(best, lines)
         new = _attempt(function, lines, steps[lines], has_moved=old.changes > 0)
-        has_helped = (2 * new.errors.sum(1) < old.errors.sum(1)) & (relative_errors(new) < _CONVERGES)
+        has_helped = (2 * new.errors.sum(1) < old.errors.sum(1)) & (relative_errors(new) < _CONVERGES / 2)
         lines = lines[has_helped]
         _keep_better(best, lines, take(new, has_helped))
 
@@ -248,7 +248,7 @@ def _is_settled(function: Lines, fit: Fit, moduli: Array) -> Array:
     if not some(~is_settled):
         return is_settled
     own = function.epsilon * moduli + function.atol
-    return (fit.errors * fit.steps <= _GAINS.max() * own).all(1) | is_settled
+    return (fit.errors * fit.steps <= _GAINS.min() * own).all(1) | is_settled
 
 
 def _attempt(function: Lines, lines: Array, steps: Array, has_moved: Array) -> Fit:

@@ -95,6 +95,8 @@ class Family(Generic[Built]):
     ) -> None:
         if not callable(f):
             raise ModelError(f"A Family needs a function, but got {type(f).__name__}. For arrays use Model.")
+        if derivative is not None and not callable(derivative):
+            raise ModelError(f"derivative must be a function, but is {type(derivative).__name__}.")
         self._source = Source(f, Arguments(f, parameters), Output(), derivative, checked_atol(atol))
 
     @classmethod
