@@ -41,8 +41,8 @@ def main(kind, count, first):
         if found:
             print(f"seed {seed}: {'; '.join(found)}")
     print(f"{count} models, {sum(map(bool, faults))} faulty.")
-    closed = np.mean(np.less(gaps, 1e-8))
-    print(f"Median gap {np.nanmedian(gaps):.1e}, worst {np.nanmax(gaps):.1e}; {closed:.0%} under 1e-8.")
+    median, high, worst = np.nanpercentile(gaps, [50, 90, 100], method="lower")
+    print(f"Gaps: median {median:.1e}, nine in ten under {high:.1e}, worst {worst:.1e}.")
     raise SystemExit(any(faults))
 
 

@@ -15,7 +15,10 @@ def check(case, bound, widest, below):
     model = hs.Model(rho, drho)
     result, *others = (each(model, weight, interest=interest) for each in (bound, *below))
     faults = [f"below {other.name}" for other in others if other.lower > result.upper * (1 + 1e-8)]
-    faults += [f"gap {result.gap:.1e}"] * (not result.gap <= widest)
+    # The solver must reach `widest`. A faint level's rounding adds to that, as it does to the closed form.
+    rounding = 8 * hs.sld_bound(model, weight, interest=interest).gap + states.rounding_width(rho)
+    if not result.gap <= widest + rounding or (widest <= 1e-6 and "stopped" in result.note):
+        faults.append(f"gap {result.gap:.1e}")
     if np.isfinite(result.value):
         bias = textbook.responses(drho, result.observables) - np.eye(len(drho))[interest]
         size = np.abs(result.observables).max() * np.abs(drho).max()
