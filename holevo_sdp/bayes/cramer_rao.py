@@ -1,143 +1,235 @@
-"""The two bounds that are integrals of the Fisher information."""
+"""The two bounds that are integrals of the Fisher information J of one copy.
+
+    averaged Cramer-Rao = int p f'^2 / (n J),      van Trees = (int p' f)^2 / (n int p J + int p'^2 / p).
+
+The last numerator is (int p f')^2 by parts, and so allows a target with jumps. scipy does the integrals. This module
+gives it the integrands, and break points between which p and f are smooth.
+"""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, reciprocal
-from holevo_sdp.bayes.mesh import Mesh, nodes
+from holevo_sdp.bayes.integrals import integrate
+from holevo_sdp.bayes.mesh import Assessment, Mesh, nodes, refine_worst
+from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
-from holevo_sdp.bayes.setting import Setting, Target, Values, with_information
+from holevo_sdp.bayes.setting import Function, InformationLike, Setting, read_information, relative_roughness
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.errors import ModelError
 
-# The averaged bound is infinite if the information is zero on this much of the prior.
+# Information that is zero on less of the prior's mass than this is taken for an underflow in a far tail.
 _BLIND_MASS = 1e-9
 
-# In cells below this share of the prior's spread, slopes are mostly rounding.
-_NARROWEST = 1e-11
+# A density below this at an end, in units of 1 / spread, adds a boundary term that is below the tolerance.
+_VANISHING_DENSITY = 1e-12
+
+# An integral that cancels to this share of its modulus is zero to the accuracy of the slopes.
+_CANCELLED = 1e-9
+
+# Slopes magnify errors, so p and f are resolved this many times better than the integrals need.
+_SLOPE_MARGIN = 1e4
+
+# A smaller step, as a share of a function's largest value, may be the rounding of single precision.
+_LEAST_JUMP = 1e-6
+
+# The central difference of order 8: its weights for g(x + k h) - g(x - k h), with k from 1 to 4.
+_STENCIL = np.array([4 / 5, -1 / 5, 4 / 105, -1 / 280])
 
 
-class _Integrals(NamedTuple):
-    """Each integral's value, its error, the integral of its modulus, and whether it diverges."""
+def averaged_cramer_rao(
+    source: InformationLike, prior: PriorLike, *, copies: ArrayLike = 1, target: Function | None = None
+) -> BayesBound:
+    """The Cramer-Rao bound averaged over the prior, int p f'^2 / (n J) dx. Biased estimators can beat it.
 
-    totals: Array
-    errors: Array
-    sizes: Array
-    diverges: Array
-    mesh: Mesh
+    Parameters
+    ----------
+    source : Family, callable or float
+        A family with one parameter x, or one copy's Fisher information J as a function of x or as a number.
+    prior : pair of floats, or distribution
+        The density p: (a, b) for a uniform one, or a continuous scipy.stats distribution.
+    copies : int or array_like of int, default 1
+        The number n of copies. An array gives a batch of bounds, which share the model's evaluations.
+    target : callable, optional
+        The function f(x) that is estimated. By default x itself.
 
+    Returns
+    -------
+    BayesBound
+        The `value` and an estimated bracket. If the integral diverges the value is inf, and the `note` says so.
 
-def averaged_cramer_rao(source: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
-    """The Cramer-Rao bound averaged over the prior, int p f'^2 / (n J). Biased estimators can beat it.
+    Raises
+    ------
+    ModelError
+        If an argument is invalid, or the model is not defined wherever the prior has weight.
+    ConvergenceError
+        If the integration leaves a bracket wider than 1e-4 of the value. The error's `bound` holds that bracket.
 
-    The arguments are those of `optimal_biased_bound`.
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> family, prior, povm = hs.examples.noon()
+    >>> print(f"{hs.bayes.averaged_cramer_rao(family, prior, copies=5).value:.6f}")
+    0.002000
     """
     setting = Setting(prior, copies, target)
+    edges, information = read_information(setting, source)
+    mesh = _resolving_p_and_f(setting, edges)
 
-    def integrands(mesh: Mesh, values: Values) -> tuple[Array, Array]:
-        p, f, (given, least, most) = values
-        information = np.where(least > 0, given, most)
-        prices, demands = p * reciprocal(information), mesh.slopes(f) ** 2
-        terms = np.array([prices * demands, p * ((information == 0) & (demands > 0))])
-        errors = np.array([mesh.roughness(terms[0]) + _steps(mesh, f) * prices.max(1), np.zeros(len(p))])
-        if mesh.integrals(terms[1]).sum() > _BLIND_MASS:
-            errors[:] = 0
-        elif terms[1].any():  # where the information is lost in rounding, as much is in doubt as lies around
-            errors[0] += (terms[0] * (p < 1e3 * terms[1].max())).mean(1)
-        return terms, errors
+    def integrands(x: Array) -> Array:
+        p = setting.prior.pdf(x)
+        slopes = np.ones_like(x) if target is None else _slopes(setting.f, x, mesh.edges)
+        numerator = p * slopes**2
+        given, least, most = setting.sampled(information, x)
+        # Where the model's errors allow no information at all, only the lower end is known.
+        is_resolved = least > 0
+        term = numerator * reciprocal(np.where(is_resolved, given, most))
+        fall = term - numerator * reciprocal(most)
+        rise = np.where(is_resolved, numerator * reciprocal(least) - term, 0)
+        blind = np.where((most == 0) & (numerator > 0), p, 0)
+        unresolved = np.where(~is_resolved & (most > 0) & (numerator > 0), p, 0)
+        return np.array([term, fall, rise, blind, unresolved])
 
-    (total, blind_mass), (error, _), _, (diverges, _), mesh = _integrate(setting, source, integrands)
-    p, f, (given, least, most) = setting.values(mesh)
-    demands, is_doubtful = p * mesh.slopes(f) ** 2, (least == 0) & (most > 0)
-    fall = mesh.integrals(demands * ~is_doubtful * (reciprocal(given) - reciprocal(most))).sum()
-    rise = mesh.integrals(demands * ~is_doubtful * (reciprocal(least) - reciprocal(given))).sum()
+    integral = integrate(integrands, mesh.edges, setting.prior, noise_rows=(1, 2))
+    total, fall, rise, blind_mass, unresolved_mass = integral.values
+    error = integral.error
+    p, f = mesh.values
     note = "This is no bound on biased estimators."
-    if mesh.integrals(p * (is_doubtful & (demands > 0))).sum() > _BLIND_MASS:
+    if unresolved_mass > _BLIND_MASS or integral.at_peaks[4] > 0:
         rise = np.inf
-    elif diverges or blind_mass > _BLIND_MASS:
-        total, error, fall, note = np.inf, 0, 0, f"{note} It diverges, in a tail or where the information vanishes."
-    ends = Ends(*np.outer([total - error, total + error], 1 / setting.copies))
-    widened = Ends(ends.lower - fall / setting.copies, ends.upper + rise / setting.copies)
+    elif integral.diverges or blind_mass > _BLIND_MASS or _jumps(mesh, f, p > 0):
+        total, error, fall = np.inf, 0, 0
+        note += " It diverges, in a tail or where the information vanishes."
+    n = setting.copies
+    ends = Ends((total - error) / n, (total + error) / n)
+    widened = Ends(ends.lower - fall / n, ends.upper + rise / n)
     return bayes_bound("Averaged Cramer-Rao", setting.shape, ends, widened, note=note)
 
 
-def van_trees_bound(source: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
-    """The van Trees bound, (int p f')^2 / (n int p J + int p'^2 / p). It never exceeds `optimal_biased_bound`.
+def van_trees_bound(
+    source: InformationLike, prior: PriorLike, *, copies: ArrayLike = 1, target: Function | None = None
+) -> BayesBound:
+    """The van Trees bound on the mean square error, which every estimator and measurement obeys.
 
-    The arguments are the same as for that bound.
+    It is (int p f' dx)^2 / (n int p J dx + int p'^2 / p dx), and never exceeds the optimal biased bound.
 
-    Raises:
-        ModelError: if the prior does not vanish at both ends of its range.
+    Parameters
+    ----------
+    source : Family, callable or float
+        A family with one parameter x, or one copy's Fisher information J as a function of x or as a number.
+    prior : pair of floats, or distribution
+        The density p: (a, b) for a uniform one, or a continuous scipy.stats distribution.
+    copies : int or array_like of int, default 1
+        The number n of copies. An array gives a batch of bounds, which share the model's evaluations.
+    target : callable, optional
+        The function f(x) that is estimated. By default x itself.
+
+    Returns
+    -------
+    BayesBound
+        The `value` and an estimated bracket. If the denominator diverges the value is 0, and the `note` says so.
+
+    Raises
+    ------
+    ModelError
+        If an argument is invalid, or the model is not defined wherever the prior has weight.
+        Also if the prior does not vanish at both ends of its range.
+    ConvergenceError
+        If the integration leaves a bracket wider than 1e-4 of the value. The error's `bound` holds that bracket.
+
+    References
+    ----------
+    R. D. Gill and B. Y. Levit, "Applications of the van Trees inequality: a Bayesian Cramer-Rao bound",
+    Bernoulli 1, 59 (1995).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> from scipy import stats
+    >>> print(f"{hs.bayes.van_trees_bound(2, stats.norm(0, 0.5), copies=3).value:.6f}")
+    0.100000
     """
     setting = Setting(prior, copies, target)
-    if not (ends := setting.prior.ends).max() * setting.prior.spread < 1e-12:
+    pdf, (left, right) = setting.prior.pdf, setting.prior.end_densities
+    if not max(left, right) * setting.prior.spread < _VANISHING_DENSITY:
         raise ModelError(
-            f"The van Trees bound needs a prior that vanishes at both ends, but its density there is {ends[0]:g} and "
-            f"{ends[1]:g}. optimal_biased_bound takes any prior, and is never weaker."
+            f"The van Trees bound needs a prior that vanishes at both ends, but its density there is {left:g} and "
+            f"{right:g}. optimal_biased_bound takes any prior, and is never weaker."
         )
+    edges, information = read_information(setting, source)
+    mesh = _resolving_p_and_f(setting, edges)
 
-    def integrands(mesh: Mesh, values: Values) -> tuple[Array, Array]:
-        p, f, (information, _, _) = values
-        slopes = mesh.slopes(p)
-        terms = np.array([slopes * f, p * information, slopes**2 / p])  # the first is -p f', by parts
-        errors = mesh.roughness(terms)
-        errors[2] += _steps(mesh, p) / p.max(1)
-        return terms, errors
+    def of_model(x: Array) -> Array:
+        given, least, most = setting.sampled(information, x)
+        return pdf(x) * np.array([given, given - least, most - given])
 
-    totals, errors, sizes, diverges, mesh = _integrate(setting, source, integrands)
-    if diverges[1:].any() or abs(totals[0]) + errors[0] <= 1e-9 * sizes[0]:
-        nothing, why = np.zeros(len(setting.copies)), "The target's mean slope is zero."
-        note = (
-            "The prior's information, or the mean of the Fisher information, diverges." if diverges[1:].any() else why
-        )
-        return bayes_bound("Van Trees", setting.shape, Ends(nothing, nothing), Ends(nothing, nothing), note=note)
-    p, _, (given, least, most) = setting.values(mesh)
+    def of_prior(x: Array) -> Array:
+        root = np.sqrt(pdf(x))
+        return (_slopes(pdf, x, mesh.edges) * reciprocal(root))[None] ** 2
 
-    def end(sign: int, information: Array) -> Array:
-        denominators = totals[1:] - sign * errors[1:] + [mesh.integrals(p * (information - given)).sum(), 0]
-        return max(abs(totals[0]) + sign * errors[0], 0) ** 2 / np.polyval(denominators, setting.copies)
+    def of_target(x: Array) -> Array:
+        return (_slopes(pdf, x, mesh.edges) * setting.f(x))[None]
 
-    return bayes_bound(
-        "Van Trees", setting.shape, Ends(end(-1, given), end(1, given)), Ends(end(-1, most), end(1, least))
-    )
+    def zero(note: str) -> BayesBound:
+        zeros = np.zeros(len(setting.copies))
+        return bayes_bound("Van Trees", setting.shape, Ends(zeros, zeros), Ends(zeros, zeros), note=note)
 
+    fisher = integrate(of_model, mesh.edges, setting.prior, noise_rows=(1, 2))
+    own = integrate(of_prior, mesh.edges, setting.prior)
+    if fisher.diverges or own.diverges or _jumps(mesh, mesh.values[0], True):
+        return zero("The prior's information, or the mean of the Fisher information, diverges.")
+    slope, slope_error = 1.0, 0.0
+    if target is not None:
+        by_parts = integrate(of_target, mesh.edges, setting.prior)
+        slope, slope_error = abs(by_parts.values[0]), by_parts.error
+        if slope <= _CANCELLED * by_parts.size:
+            return zero("The target's mean slope is zero.")
 
-def _steps(mesh: Mesh, values: Array) -> Array:
-    """The squared slope that a step would have, if it were spread over its cell. The polynomials can miss one."""
-    return (mesh.roughness(values) / mesh.halves[:, 0]) ** 2
+    def ends(least_J: float, most_J: float) -> Ends:
+        largest = setting.copies * (most_J + fisher.error) + own.values[0] + own.error
+        smallest = setting.copies * max(least_J - fisher.error, 0) + max(own.values[0] - own.error, 0)
+        with np.errstate(divide="ignore"):
+            return Ends(max(slope - slope_error, 0) ** 2 / largest, (slope + slope_error) ** 2 / smallest)
 
-
-def _integrate(setting: Setting, source: Any, integrands: Callable[[Mesh, Values], tuple[Array, Array]]) -> _Integrals:
-    """From several `integrands` and their roughness in each cell."""
-
-    def assess(mesh: Mesh) -> tuple[Array, bool]:
-        terms, roughness = integrands(mesh, setting.values(mesh))
-        widths = 2 * mesh.halves[:, 0] * (mesh.halves[:, 0] > _NARROWEST * prior.spread)
-        return reciprocal(mesh.integrals(np.abs(terms)).sum(1)) @ roughness * widths, True
-
-    prior = setting.prior
-    mesh, _ = with_information(setting, source).refined(assess)
-    terms, roughness = integrands(mesh, values := setting.values(mesh))
-    cells = mesh.integrals(np.abs(terms))
-    sizes = cells.sum(1)
-    errors = roughness @ (2 * mesh.halves[:, 0]) + prior.beyond(cells) + 1e-14 * sizes
-
-    x, masses = nodes(mesh.edges).ravel(), (values.density * mesh.weights).ravel()
-    tails = np.array([masses.cumsum(), masses[::-1].cumsum()[::-1]])[prior.is_cut]
-    # An integral can diverge at its integrand's peak, or in a tail that was cut.
-    keeps_growing = [
-        _keeps_growing(parts, np.abs(x - x[np.abs(term).argmax()]) / (_NARROWEST * prior.spread))
-        or any(_keeps_growing(parts, tail / (100 * tail.min())) for tail in tails)
-        for term, parts in zip(terms, np.abs(terms * mesh.weights).reshape(len(terms), -1), strict=True)
-    ]
-    is_open, is_lost = errors > 1e-3 * sizes, errors > 100 * sizes
-    return _Integrals(mesh.integrals(terms).sum(1), errors, sizes, (is_open & keeps_growing) | is_lost, mesh)
+    J, fall, rise = fisher.values
+    return bayes_bound("Van Trees", setting.shape, ends(J, J), ends(J - fall, J + rise))
 
 
-def _keeps_growing(parts: Array, distances: Array) -> bool:
-    """Whether the three decades above a distance of 1 add no less than the three before them, or the rest far more."""
-    innermost, near, far = np.histogram(distances, [0, 1, 1e3, 1e6], weights=parts)[0]
-    is_sampled = ((distances > 1) & (distances < 1e3)).any()
-    return bool(is_sampled and (near > 0.85 * far > 0 or innermost + near > 100 * far))
+def _resolving_p_and_f(setting: Setting, edges: Array) -> Mesh:
+    """A mesh of p and f, whose cells close in on their kinks and jumps. The model is not called."""
+
+    def assess(mesh: Mesh) -> Assessment[None]:
+        p, f = mesh.values
+        masses = mesh.integrals(p)
+        errors = relative_roughness(mesh, p) * masses
+        if setting.target is not None:
+            errors += mesh.roughness(f) * masses * reciprocal(mesh.integrals(p * np.abs(f)).sum())
+        return Assessment(None, _SLOPE_MARGIN * errors)
+
+    return refine_worst(Mesh.over(edges, lambda x: np.array([setting.prior.pdf(x), setting.f(x)])), assess)[0]
+
+
+def _slopes(function: Callable[[Array], Array], x: Array, edges: Array) -> Array:
+    """Central differences whose steps shrink towards the `edges`, so that they cross no kink and leave no domain."""
+    following = np.searchsorted(edges, x).clip(1, len(edges) - 1)
+    room = np.minimum(np.abs(x - edges[following - 1]), np.abs(edges[following] - x))
+    # Beyond the edges lies a tail, which is smooth on the scale of its last cell.
+    room = np.minimum(room, edges[following] - edges[following - 1])
+    # A power of two is added to x without rounding.
+    step = 2 ** np.floor(np.log2(np.maximum(room / 64, np.spacing(np.abs(x)))))
+    offsets = step[..., None] * np.arange(1, 5)
+    after, before = function(x[..., None] + np.array([offsets, -offsets]))
+    slopes: Array = (after - before) @ _STENCIL / step
+    return slopes
+
+
+def _jumps(mesh: Mesh, values: Array, matters: Array | bool) -> bool:
+    """Whether the slope between two nodes that matter is a thousand times that on either side of them."""
+    steps = np.abs(np.diff(values.ravel()))
+    slopes = steps * reciprocal(np.diff(nodes(mesh.edges).ravel()))
+    is_steep = slopes[1:-1] > 1000 * np.maximum(slopes[:-2], slopes[2:])
+    is_large = steps[1:-1] > _LEAST_JUMP * np.abs(values).max()
+    matters = np.broadcast_to(matters, values.shape).ravel()
+    return bool((is_steep & is_large & matters[1:-2] & matters[2:-1]).any())

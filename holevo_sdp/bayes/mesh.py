@@ -5,15 +5,16 @@ which it was called. All of those are small matrices on one cell's nodes.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 import scipy
 from numpy.polynomial import legendre
+from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import Array
+from holevo_sdp.arrays import EPS, Array
 
 ORDER = 16
 NODES, WEIGHTS = legendre.leggauss(ORDER)
@@ -25,14 +26,29 @@ _RUNNING = legendre.legval(NODES, legendre.legint(_SERIES.T, lbnd=-1))
 _LIMITS = legendre.legval([-1, 1], _SERIES.T)
 _HALVES = legendre.legval(np.concatenate([NODES - 1, NODES + 1]) / 2, _SERIES.T)
 
-TOLERANCE, MAX_CELLS = 1e-10, 2048
+# The relative error that is sought, a hundred times below that at which a bracket gets a note.
+TOLERANCE = 1e-10
+MAX_CELLS = 2048
+
+# Sums over a cell's nodes are rounded to about this share of its largest value.
+_ROUNDING = 1e-13
+
+# In a cell narrower than this share of its distance from zero, rounding moves the nodes visibly.
+_NARROWEST_CELL = 4e-13
+
+# Zero has no rounding, so cells beside it count as this share of the range away, which ends their halving.
+_NEAREST_TO_ZERO = 1e-12
+
+# An error below this that three times as many cells do not halve is noise in the samples.
+_NOISE = 1e-4
 
 Sampler = Callable[[Array], Array]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """The `values` (channels, cells, ORDER) that `sample` gives for points (cells, ORDER) between the `edges`."""
+    """The `values` (functions, cells, ORDER) that `sample` gives for points (cells, ORDER) between the `edges`."""
 
     edges: Array
     values: Array
@@ -45,7 +61,7 @@ class Mesh:
     @cached_property
     def halves(self) -> Array:
         """Half of each cell's width, (cells, 1)."""
-        return np.diff(self.edges)[:, None] / 2
+        return (self.edges[1:] - self.edges[:-1])[:, None] / 2
 
     @property
     def weights(self) -> Array:
@@ -68,39 +84,90 @@ class Mesh:
         steps = np.abs(limits[..., 1:, 0] - limits[..., :-1, 1]) * (1 + NODES[0])
         # Such a step shows in both neighbours, but a neighbour's own roughness would fake one.
         errors = series_tail(values)
-        steps *= steps > errors[..., 1:] + errors[..., :-1] + 1e-15 * np.abs(limits[..., 1:, 0])
+        explained = errors[..., 1:] + errors[..., :-1] + 4 * EPS * np.abs(limits[..., 1:, 0])
+        steps = np.where(steps > explained, steps, 0)
         errors[..., 1:] += steps
         errors[..., :-1] += steps
         return errors
 
-    def split(self, marked: Array, resampled: Array) -> Self:
+    def split(self, marked: Array, resampled: Array | bool) -> "Mesh":
         """Halve the `marked` cells. Those that are not also `resampled` keep their polynomials."""
-        edges = np.insert(self.edges, np.flatnonzero(marked) + 1, (self.edges[:-1] + self.halves[:, 0])[marked])
-        parents = np.repeat(np.arange(len(marked)), 1 + marked)
+        edges = halved(self.edges, marked)
+        parents = np.repeat(np.arange(len(marked)), np.where(marked, 2, 1))
         values = self.values[:, parents]
         values[:, marked[parents]] = (self.values[:, marked] @ _HALVES).reshape(len(values), -1, ORDER)
-        if (fresh := (marked & resampled)[parents]).any():
-            values[:, fresh] = self.sample(nodes(edges)[fresh])
-        return replace(self, edges=edges, values=values)
+        is_fresh = (marked & resampled)[parents]
+        if is_fresh.any():
+            values[:, is_fresh] = self.sample(nodes(edges)[is_fresh])
+        return Mesh(edges, values, self.sample)
 
-    def refined(self, assess: Callable[["Mesh"], tuple[Array, Array | bool]]) -> tuple["Mesh", float]:
-        """Split until the cells' relative errors sum to `TOLERANCE`, or stop falling. Return that sum too.
 
-        `assess` gives those errors, and where they call for new samples. Its last call is on the mesh returned.
-        """
-        mesh, best, cells = self, np.inf, 0
-        while True:
-            errors, resampled = assess(mesh)
-            if (total := float(errors.sum())) < best / 2:
-                best, cells = total, len(errors)
-            # Below this width, rounding moves the nodes by a visible share of the cell.
-            room = mesh.halves[:, 0] > 2e-13 * np.maximum(np.abs(mesh.edges[1:]), 1e-12 * np.ptp(mesh.edges))
-            marked = room & (errors > max(errors[room].max(initial=0) / 30, TOLERANCE / len(errors)))
-            is_noise = total < 1e-4 and len(errors) > 3 * cells
-            is_stuck = errors[marked].sum() <= total / 10 or len(errors) + marked.sum() > MAX_CELLS
-            if not total > TOLERANCE or is_noise or is_stuck:
-                return mesh, total
-            mesh = mesh.split(marked, marked & resampled)
+class Marking(NamedTuple, Generic[Result]):
+    """The `result` on one mesh, the cells `marked` for halving, and which of those are to be `resampled`."""
+
+    result: Result
+    marked: Array
+    resampled: Array | bool = True
+
+
+def refine(
+    mesh: Mesh, mark: Callable[[Mesh, Result | None], Marking[Result]], most_cells: float = MAX_CELLS
+) -> tuple[Mesh, Result]:
+    """Halve cells until none is marked, and return the last mesh with its result. All refinement is this loop.
+
+    `mark` is given a mesh and the result on the mesh before it, which is None at first.
+    """
+    marking = mark(mesh, None)
+    while marking.marked.any() and len(marking.marked) + marking.marked.sum() <= most_cells:
+        mesh = mesh.split(marking.marked, marking.resampled)
+        marking = mark(mesh, marking.result)
+    return mesh, marking.result
+
+
+class Assessment(NamedTuple, Generic[Result]):
+    """A `result`, each cell's part in its relative error, and the cells in which halving `needs_samples`."""
+
+    result: Result
+    errors: Array
+    needs_samples: Array | bool = True
+
+
+class _Progress(NamedTuple, Generic[Result]):
+    """The `latest` assessment, and the total error and the number of cells when that error was last halved."""
+
+    latest: Assessment[Result]
+    best_error: float
+    best_cells: int
+
+
+def refine_worst(mesh: Mesh, assess: Callable[[Mesh], Assessment[Result]]) -> tuple[Mesh, Assessment[Result]]:
+    """Halve the worst cells until the errors sum to `TOLERANCE`, or stop falling."""
+
+    def mark(mesh: Mesh, before: _Progress[Result] | None) -> Marking[_Progress[Result]]:
+        latest = assess(mesh)
+        total, cells = float(latest.errors.sum()), len(latest.errors)
+        if before is None or total < before.best_error / 2:
+            progress = _Progress(latest, total, cells)
+        else:
+            progress = _Progress(latest, before.best_error, before.best_cells)
+        is_noise = total < _NOISE and cells > 3 * progress.best_cells
+        if total > TOLERANCE and not is_noise:
+            return Marking(progress, _worst_cells(mesh, latest.errors), latest.needs_samples)
+        return Marking(progress, np.zeros(cells, bool))
+
+    mesh, progress = refine(mesh, mark)
+    return mesh, progress.latest
+
+
+def _worst_cells(mesh: Mesh, errors: Array) -> Array:
+    """Those within a factor 30 of the worst that can be halved, or none if they hold under a tenth of the error."""
+    from_zero = np.maximum(np.abs(mesh.edges[1:]), _NEAREST_TO_ZERO * np.ptp(mesh.edges))
+    has_room = 2 * mesh.halves[:, 0] > _NARROWEST_CELL * from_zero
+    threshold = max(errors[has_room].max(initial=0) / 30, TOLERANCE / len(errors))
+    marked: Array = has_room & (errors > threshold)
+    if errors[marked].sum() <= errors.sum() / 10:
+        return np.zeros_like(marked)
+    return marked
 
 
 @dataclass(frozen=True)
@@ -110,7 +177,7 @@ class Interpolant:
     edges: Array
     values: Array
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: ArrayLike) -> Array:
         x = np.asarray(x, float)
         cells = np.clip(np.searchsorted(self.edges, x) - 1, 0, len(self.edges) - 2)
         local = 2 * (x - self.edges[cells]) / np.diff(self.edges)[cells] - 1
@@ -118,7 +185,8 @@ class Interpolant:
         columns = cells.reshape(-1, 1) * ORDER + np.arange(ORDER)
         rows = basis.ravel(), columns.ravel(), ORDER * np.arange(x.size + 1)
         values = scipy.sparse.csr_array(rows, shape=(x.size, len(self._series))) @ self._series
-        return values.T.reshape(self.values.shape[:-2] + x.shape)[()]
+        shaped: Array = values.T.reshape(self.values.shape[:-2] + x.shape)
+        return shaped[()]
 
     @cached_property
     def _series(self) -> Array:
@@ -126,12 +194,19 @@ class Interpolant:
         return np.ascontiguousarray((self.values @ _SERIES).reshape(-1, self.values.shape[-2] * ORDER).T)
 
 
+def halved(edges: Array, marked: Array) -> Array:
+    """The `edges` and the middles of the `marked` cells."""
+    middles = edges[:-1] + (edges[1:] - edges[:-1]) / 2
+    return np.sort(np.concatenate([edges, middles[marked]]))
+
+
 def nodes(edges: Array, origin: float = 0) -> Array:
     """(..., cells, ORDER), counted from `origin`, which keeps them exact on a range far from zero."""
-    return edges[..., :-1, None] - origin + np.diff(edges)[..., None] / 2 * (NODES + 1)
+    left, right = edges[..., :-1, None], edges[..., 1:, None]
+    return left - origin + (right - left) / 2 * (NODES + 1)
 
 
 def series_tail(values: Array) -> Array:
     """The last two Legendre coefficients in each cell, beyond rounding."""
     sizes = np.abs(values @ _SERIES[:, -2:]).sum(-1)
-    return np.maximum(sizes - 1e-13 * np.abs(values).max(-1), 0)
+    return np.maximum(sizes - _ROUNDING * np.abs(values).max(-1), 0)

@@ -1,22 +1,33 @@
 """The optimal biased bound of Liu and Yuan, between a primal and a dual trial function.
 
-With the mean estimate m, the flux z (zero at both ends), and m' = J v and z' = p q,
+With the copies' information J, the mean estimate m, the flux z (zero at both ends), and m' = J v and z' = p q,
 
     OBB <= P = int p (J v^2 + (m - f)^2),      OBB >= P - int p (J (z/p - v)^2 + (m - f - q)^2).
 
 v and q are polynomials in each cell. Nothing is divided by J, and z dies at the right rate where p does.
+
+The best v and the best q each solve a problem of one form, so the two are solved side by side:
+
+    minimise int (w (y - g)^2 + W (Y - h)^2) over y and a continuous Y with Y' = r y.
+
+              y   Y   r   w     g    W     h   Y at the ends
+    primal    v   m   J   p J   0    p     f   free
+    dual      q   z   p   p     -f   J/p   0   zero
+
+`_condense` reduces each cell to the values of Y at its edges, and `_sweep` finds those.
 """
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, pieces, reciprocal
-from holevo_sdp.bayes.mesh import NODES, ORDER, Interpolant, Mesh
+from holevo_sdp.bayes.mesh import NODES, ORDER, Assessment, Interpolant, Mesh, refine_worst
+from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
-from holevo_sdp.bayes.setting import Setting, Target, Values, relative, with_information
+from holevo_sdp.bayes.setting import Function, InformationLike, Setting, Values, read_information
 from holevo_sdp.bounds.report import Ends
 
 # The trial polynomials have half the degree that the nodes could hold, so that their cost is integrated exactly.
@@ -24,121 +35,232 @@ _BASIS = legendre.legvander(NODES, ORDER // 2).T
 
 _METHOD = "primal and dual finite elements, widened by an estimate of the quadrature error"
 
+# Zero information would make a cell's equations singular. This much, in units of 1 / spread^2, changes no digit.
+_LEAST_INFORMATION = 1e-40
+
+# The normal equations' diagonal is raised by this share, since they are singular where a weight falls steeply.
+_RIDGE = 1e-14
+
+# A cell whose polynomials for p, J and f cost a smaller relative error than this is halved without new samples.
+_RESOLVED = 1e-13
+
+# The inverse curvature at a free end. It stands for infinity, and its products do not overflow.
+_FREE_END = 1e150
+
 
 class _Trial(NamedTuple):
-    """For each number of copies: the cells' `costs`, `gaps` and `doubts` about the data, and the nodes' `bias`."""
+    """A pair of trial functions for each number of copies.
+
+    In each cell (C, cells): the primal's `costs`, the duality `gaps` and the `quadrature_errors`. At the nodes: the
+    `bias` m - f. In all (C,): how far the bound `falls` or `rises` within the errors of the model's information.
+    """
 
     costs: Array
     gaps: Array
-    doubts: Array
+    quadrature_errors: Array
     bias: Array
     falls: Array
     rises: Array
 
 
-def optimal_biased_bound(source: Any, prior: Any, *, copies: Any = 1, target: Target = None) -> BayesBound:
-    """The least int p ((f' + b')^2 / (n J) + b^2) over all biases b. Every estimator and measurement obeys it.
+class _Cells(NamedTuple):
+    """Each cell's least cost, up to a constant, given Y = L at its left edge and Y = R at its right one:
 
-    Args:
-        source: a `Family` with one parameter, or one copy's Fisher information J as a number or a function.
-        prior: p, as (a, b) for a uniform one, or as a continuous scipy.stats distribution.
-        copies: n, or an array of such numbers, which share the evaluations of `source`.
-        target: f, the function of the parameter that is estimated. By default the parameter itself.
+        stiffness L^2 - 2 load L + (R - gain L - drift)^2 / compliance.
 
-    Returns:
-        The bracket, and the optimal `bias` as a function.
+    The axes are cells, primal or dual, and copies.
+    """
+
+    stiffness: Array
+    load: Array
+    gain: Array
+    drift: Array
+    compliance: Array
+
+
+def optimal_biased_bound(
+    source: InformationLike, prior: PriorLike, *, copies: ArrayLike = 1, target: Function | None = None
+) -> BayesBound:
+    """The optimal biased bound on the mean square error, which every estimator and measurement obeys.
+
+    It is the least int p ((f' + b')^2 / (n J) + b^2) dx over all biases b(x).
+
+    Parameters
+    ----------
+    source : Family, callable or float
+        A family with one parameter x, or one copy's Fisher information J as a function of x or as a number.
+    prior : pair of floats, or distribution
+        The density p: (a, b) for a uniform one, or a continuous scipy.stats distribution.
+    copies : int or array_like of int, default 1
+        The number n of copies. An array gives a batch of bounds, which share the model's evaluations.
+    target : callable, optional
+        The function f(x) that is estimated. By default x itself.
+
+    Returns
+    -------
+    BayesBound
+        The `value`, a bracket from a primal and a dual trial function, and the optimal `bias` as a function of x.
+
+    Raises
+    ------
+    ModelError
+        If an argument is invalid, or the model is not defined wherever the prior has weight.
+    ConvergenceError
+        If the integration leaves a bracket wider than 1e-4 of the value. The error's `bound` holds that bracket.
+
+    References
+    ----------
+    J. Liu and H. Yuan, "Valid lower bound for all estimators in quantum parameter estimation",
+    New J. Phys. 18, 093009 (2016).
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> family, prior, povm = hs.examples.noon()
+    >>> hs.bayes.optimal_biased_bound(family, prior, copies=[1, 5]).value.round(6)
+    array([0.004161, 0.001432])
     """
     setting = Setting(prior, copies, target)
 
-    @lru_cache(maxsize=1)
-    def trial(mesh: Mesh) -> _Trial:
+    def assess(mesh: Mesh) -> Assessment[tuple[Values, _Trial]]:
         values = setting.values(mesh)
-        parts = pieces(len(setting.copies), values.density.size * len(_BASIS))
-        solved = [_solve(mesh, values, setting.copies[part], setting.prior.spread) for part in parts]
-        return _Trial(*map(np.concatenate, zip(*solved, strict=True)))
+        parts = pieces(len(setting.copies), values.p.size * len(_BASIS))
+        trials = [_trial(mesh, values, setting.copies[part], setting.prior.spread) for part in parts]
+        trial = _Trial(*map(np.concatenate, zip(*trials, strict=True)))
+        per_cost = reciprocal(trial.costs.sum(1))[:, None]
+        gaps = (trial.gaps * per_cost).max(0)
+        quadrature_errors = (trial.quadrature_errors * per_cost).max(0)
+        return Assessment((values, trial), gaps + quadrature_errors, needs_samples=quadrature_errors > _RESOLVED)
 
-    def assess(mesh: Mesh) -> tuple[Array, Array]:
-        costs, gaps, doubts, *_ = trial(mesh)
-        gaps, doubts = ((part * reciprocal(costs.sum(1))[:, None]).max(0) for part in (gaps, doubts))
-        return gaps + doubts, doubts > 1e-13
+    edges, information = read_information(setting, source)
+    mesh, assessment = refine_worst(setting.mesh(edges, information), assess)
+    (p, f, _), trial = assessment.result
 
-    mesh, _ = with_information(setting, source).refined(assess)
-    costs, gaps, doubts, bias, falls, rises = trial(mesh)
-    upper, excess = costs.sum(1), abs(mesh.integrals(setting.values(mesh).density).sum() - 1)
-    doubt = doubts.sum(1) + setting.prior.beyond(costs) + upper * excess
-    function = Interpolant(mesh.edges, bias.reshape(setting.shape + bias.shape[1:]))
-    density, f, _ = setting.values(mesh)
-    variance = float(mesh.integrals(density * f**2).sum())
-    ends = Ends(upper - gaps.sum(1) - doubt, upper + doubt)
-    widened = Ends(ends.lower - falls, np.minimum(ends.upper + rises, np.maximum(variance, ends.upper)))
-    return bayes_bound("Optimal biased", setting.shape, ends, widened, variance=variance, method=_METHOD, bias=function)
+    primal = trial.costs.sum(1)
+    dual = primal - trial.gaps.sum(1)
+    missing_mass = abs(mesh.integrals(p).sum() - 1)
+    error = trial.quadrature_errors.sum(1) + setting.prior.beyond(trial.costs) + primal * missing_mass
+    ends = Ends(dual - error, primal + error)
+    # However little information there is, a constant estimate costs no more than the variance.
+    variance = float(mesh.integrals(p * f**2).sum())
+    ceiling = np.maximum(variance, ends.upper)
+    widened = Ends(ends.lower - trial.falls, np.minimum(ends.upper + trial.rises, ceiling))
+    bias = Interpolant(mesh.edges, trial.bias.reshape(setting.shape + p.shape))
+    return bayes_bound("Optimal biased", setting.shape, ends, widened, variance=variance, method=_METHOD, bias=bias)
 
 
-def _solve(mesh: Mesh, values: Values, copies: Array, spread: float) -> _Trial:
+def _trial(mesh: Mesh, values: Values, copies: Array, spread: float) -> _Trial:
     p, f, (single, least, most) = values
-    J = copies[:, None, None] * np.maximum(single, 1e-40 / spread**2)
-    zero, same = np.zeros_like(J), np.broadcast_to(p, J.shape)
-    # The primal and the dual are the same kind of problem, and are solved side by side.
-    (v, q), (m, z) = _least_squares(
-        mesh,
-        rates=np.array([J, same]),
-        weights=np.array([[p * J, same], [same, J / p]]),
-        goals=np.array([[zero, zero - f], [zero + f, zero]]),
-    )
+    n = copies[:, None, None]
+    J = n * np.maximum(single, _LEAST_INFORMATION / spread**2)
+
+    def pair(primal: Array | float, dual: Array | float) -> Array:
+        both = np.empty((2, *J.shape))
+        both[0], both[1] = primal, dual
+        return both
+
+    (v, q), (m, z) = _least_squares(mesh, r=pair(J, p), w=pair(p * J, p), g=pair(0, -f), W=pair(p, J / p), h=pair(f, 0))
     bias = m - f
-    variance, square = mesh.integrals(np.array([p * J * v**2, p * bias**2]))
+    variances = mesh.integrals(p * J * v**2)
+    costs = variances + mesh.integrals(p * bias**2)
     gaps = mesh.integrals(p * (J * (z / p - v) ** 2 + (bias - q) ** 2))
+
     # What the cost would gain or lose, to first order, if p, J or f were off by their roughness.
-    doubts = (variance + square) * relative(mesh.roughness(p), p) + variance * relative(mesh.roughness(single), single)
-    doubts += 2 * mesh.roughness(f) * mesh.integrals(p * np.abs(bias))
+    rough_p, rough_J, rough_f = mesh.roughness(np.array([p, single, f]))
+    errors = costs * rough_p / p.max(1)
+    errors += variances * rough_J * reciprocal(np.abs(single).max(1))
+    errors += 2 * rough_f * mesh.integrals(p * np.abs(bias))
+
     # The dual loses (z^2/p) dJ if J is larger, and the primal gains p (J v)^2 d(1/J) if it is smaller.
-    larger, smaller = copies[:, None, None] * np.abs([most - single, single - least])[:, None]
-    falls = mesh.integrals(z**2 / p * larger).sum(1)
-    rises = mesh.integrals(p * v**2 * smaller * J / np.maximum(J - smaller, J / 1e3)).sum(1)
-    return _Trial(variance + square, gaps, doubts, bias, falls, rises)
+    excess = n * np.abs(most - single)
+    deficit = n * np.abs(single - least)
+    smaller_J = np.maximum(J - deficit, J / 1000)
+    falls = mesh.integrals(z**2 / p * excess).sum(1)
+    rises = mesh.integrals(p * v**2 * deficit * J / smaller_J).sum(1)
+    return _Trial(costs, gaps, errors, bias, falls, rises)
 
 
-def _least_squares(mesh: Mesh, rates: Array, weights: Array, goals: Array) -> tuple[Array, Array]:
-    """The y and the continuous Y with Y' = `rates` y that come nearest to their `goals`, in their `weights`.
+def _least_squares(mesh: Mesh, r: Array, w: Array, g: Array, W: Array, h: Array) -> tuple[Array, Array]:
+    """The y and Y of the module's problem. All axes are primal or dual, copies, cells and nodes.
 
-    The axes are (y or Y), primal or dual, copies, cells and nodes. The dual's Y is zero at both ends.
+    In a cell y = sum_k c_k B_k and Y = L + sum_k c_k int r B_k, for the Legendre polynomials B. Then its cost is
+    |c A + L e - b|^2, with an entry for y and one for Y at each node, and Y = L + c . s at its right edge.
     """
-    slopes = rates[..., None, :, :] * _BASIS[:, None]
-    rises, climbs = mesh.integrals(slopes).mT, mesh.running(slopes).swapaxes(-2, -3)
-    roots = np.sqrt(weights * mesh.weights)
-    design = np.concatenate([_BASIS * roots[0, ..., None, :], climbs * roots[1, ..., None, :]], axis=-1)
-    wanted = np.concatenate(roots * goals, axis=-1)
-    entry = np.concatenate([0 * roots[0], roots[1]], axis=-1)
+    slopes = r[..., None, :, :] * _BASIS[:, None]
+    running = mesh.running(slopes).swapaxes(-2, -3)
+    s = mesh.integrals(slopes).mT
+    root_w = np.sqrt(w * mesh.weights)
+    root_W = np.sqrt(W * mesh.weights)
+    A = np.concatenate([_BASIS * root_w[..., None, :], running * root_W[..., None, :]], axis=-1)
+    e = np.concatenate([np.zeros_like(root_w), root_W], axis=-1)
+    b = np.concatenate([root_w * g, root_W * h], axis=-1)
 
-    # Each cell's best coefficients for Y = 0 at its left edge; their change with that Y; and with a pull on its right.
-    normal = design @ design.mT * (1 + 1e-14 * np.eye(len(_BASIS)))
-    sides = np.concatenate([design @ np.stack([wanted, -entry], axis=-1), rises[..., None]], axis=-1)
+    responses, cells = _condense(A, e, b, s)
+    L, multiplier = _sweep(cells)
+    c = responses[..., 0] + responses[..., 1] * L[..., None] + responses[..., 2] * multiplier[..., None]
+    y = c @ _BASIS
+    Y = L[..., None] + (c[..., None, :] @ running)[..., 0, :]
+    return y, Y
+
+
+def _condense(A: Array, e: Array, b: Array, s: Array) -> tuple[Array, _Cells]:
+    """The cell problem: minimise |c A + L e - b|^2 over c, subject to L + c . s = R.
+
+    With a multiplier for the constraint, A A^T c = A b - L A e + multiplier s. So c = c_0 + L c_1 + multiplier c_2, and
+    R = gain L + drift + compliance multiplier. Return the columns c_0, c_1 and c_2, and the costs that they leave.
+    """
+    normal = A @ A.mT * (1 + _RIDGE * np.eye(len(_BASIS)))
+    sides = np.concatenate([A @ np.stack([b, -e], axis=-1), s[..., None]], axis=-1)
     responses = np.linalg.solve(normal, sides)
-    fitted, moved, _ = np.moveaxis(responses.mT @ design, -2, 0)
-    drift, gain, compliance = np.moveaxis((rises[..., None, :] @ responses)[..., 0, :], -1, 0)
-    stiffness, load = np.vecdot(entry + moved, entry + moved), np.vecdot(entry + moved, wanted - fitted)
-    left, pulls = _sweep(*(np.moveaxis(part, -1, 0) for part in (stiffness, load, gain + 1, drift, compliance)))
-    coefficients = (responses @ np.stack([np.ones_like(left), left, pulls], axis=-1)[..., None])[..., 0]
-    return coefficients @ _BASIS, left[..., None] + (coefficients[..., None, :] @ climbs)[..., 0, :]
+    fits = responses.mT @ A
+    # Without the constraint the residual is L e_left - b_left, the parts of e and b that no c can fit.
+    b_left = b - fits[..., 0, :]
+    e_left = e + fits[..., 1, :]
+    increments = (s[..., None, :] @ responses)[..., 0, :]
+    cells = _Cells(
+        stiffness=np.vecdot(e_left, e_left),
+        load=np.vecdot(e_left, b_left),
+        gain=1 + increments[..., 1],
+        drift=increments[..., 0],
+        compliance=increments[..., 2],
+    )
+    return responses, _Cells(*(part.transpose(2, 0, 1) for part in cells))
 
 
-def _sweep(stiffness: Array, load: Array, gain: Array, drift: Array, compliance: Array) -> tuple[Array, Array]:
-    """Y at each cell's left edge and the pull on its right one, by Riccati's recursion over the first axis.
+def _sweep(cells: _Cells) -> tuple[Array, Array]:
+    """Each cell's L and multiplier, (2, C, cells), by Riccati's recursion.
+
+    Backward: let the cells to the right of an edge cost (Y - centre)^2 / inverse_curvature at least. Minimising over R,
+    with coupling = 1 / (inverse_curvature + compliance), gives the same form one cell further left:
+
+        1 / inverse_curvature <- stiffness + coupling gain^2,
+        centre / inverse_curvature <- load + coupling gain (centre - drift).
+
+    Forward: a cell left to itself would miss the centre at its right edge by miss = gain L + drift - centre, and
+
+        multiplier = -coupling miss,      R = centre + inverse_curvature coupling miss.
 
     A tridiagonal solve would lose the digits of a soft cell beside a stiff one. This only ever adds stiffnesses.
     """
-    is_free = np.array([[1.0], [0.0]])
-    give, rest, ahead = is_free * 1e150 + 0 * load[0], 0 * load[0], []
-    for cell in reversed(range(len(load))):
-        spring = 1 / (give + compliance[cell])
-        ahead.append((spring, give * spring, rest))
-        coupled = gain[cell] * spring
-        give = 1 / (stiffness[cell] + gain[cell] * coupled)
-        rest = give * (load[cell] + coupled * (rest - drift[cell]))
-    edge, left, pulls = is_free * rest, [], []
-    for cell, (spring, share, rest) in enumerate(reversed(ahead)):
-        stretch = gain[cell] * edge + drift[cell] - rest
-        left.append(edge)
-        pulls.append(-spring * stretch)
-        edge = rest + share * stretch
-    return np.stack(left, axis=-1), np.stack(pulls, axis=-1)
+    # At the right end the primal's Y is free, and the dual's is held at zero.
+    centre = np.zeros_like(cells.load[0])
+    inverse_curvature = np.zeros_like(centre)
+    inverse_curvature[0] = _FREE_END
+    right_edges = []
+    for stiffness, load, gain, drift, compliance in reversed(list(zip(*cells, strict=True))):
+        coupling = 1 / (inverse_curvature + compliance)
+        right_edges.append((centre, inverse_curvature, coupling))
+        coupled_gain = coupling * gain
+        inverse_curvature = 1 / (stiffness + coupled_gain * gain)
+        centre = inverse_curvature * (load + coupled_gain * (centre - drift))
+
+    # At the left end the primal's Y takes its best value, and the dual's is zero again.
+    Y = np.array([centre[0], np.zeros_like(centre[1])])
+    lefts, multipliers = [], []
+    for gain, drift, right_edge in zip(cells.gain, cells.drift, reversed(right_edges), strict=True):
+        centre, inverse_curvature, coupling = right_edge
+        miss = gain * Y + drift - centre
+        lefts.append(Y)
+        multipliers.append(-coupling * miss)
+        Y = centre + inverse_curvature * coupling * miss
+    return np.array(lefts).transpose(1, 2, 0), np.array(multipliers).transpose(1, 2, 0)

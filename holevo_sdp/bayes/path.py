@@ -1,24 +1,68 @@
 """A family along its one parameter."""
 
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from holevo_sdp.arrays import Array, flatten, normalised
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.base import AnyModel, state_of
+from holevo_sdp.models.families.arguments import Point
 from holevo_sdp.models.families.family import Family, source_of
+from holevo_sdp.models.families.source import Source, Value
 from holevo_sdp.models.model import Model, as_one_copy, require_matrices
 
 # So many random sums of a state's entries stand for it in the search for its features.
 _SIGNATURES = 3
 
+# So many states are remembered, if they have at most so many entries: 64 MB in all.
+_MEMO_STATES, _MEMO_ENTRIES = 4096, 1024
+
+
+class Accuracy(NamedTuple):
+    """The largest `error` of some states, and whether they are all kets."""
+
+    error: float
+    is_pure: bool
+
+    @classmethod
+    def of(cls, states: Model) -> Self:
+        factors = state_of(states).factor_jet()
+        is_pure = np.shape(factors)[-1:] == (1,)  # type: ignore[arg-type]
+        return cls(float(as_one_copy(states).precision.state.max()), is_pure)
+
+
+@dataclass(frozen=True)
+class _Memoised(Source):
+    """A source that is called once at each point. The scan, the mesh and the bound share many of their points."""
+
+    memo: dict[float, Value] = field(default_factory=dict)
+
+    def values(self, points: list[Point]) -> list[Value | AnyModel]:
+        name = self.arguments.parameters[0]
+        if not isinstance(points[0][name], float):
+            return super().values(points)
+        values: dict[float, Value | AnyModel] = {}
+        missing = [point for point in points if point[name] not in self.memo]
+        if missing:
+            values = {point[name]: value for point, value in zip(missing, super().values(missing), strict=True)}
+        for x, value in values.items():
+            if isinstance(value, Value) and value.array.size <= _MEMO_ENTRIES and len(self.memo) < _MEMO_STATES:
+                self.memo[x] = value
+        return [values[point[name]] if point[name] in values else self.memo[point[name]] for point in points]
+
 
 class Path:
-    """The states of a `family` at arrays of points. It is first called at `centre`.
-
-    `error` is the largest error of any state that has been read so far, and `is_pure` whether all were kets.
-    """
+    """The states of a `family` at arrays of points. It is first called at `centre`."""
 
     def __init__(self, family: Family, centre: float) -> None:
+        if not isinstance(family, Family) and not callable(family):
+            raise ModelError(
+                f"family is a {type(family).__name__}, but this bound needs the state at every value of the parameter. "
+                "Pass Family(f), where f(x) returns the state."
+            )
         source = source_of(family)
         arguments, first = source.arguments, source.arguments.parameters[0]
         if all(name in arguments.defaults for name in arguments.parameters[1:]):
@@ -29,7 +73,8 @@ class Path:
                 f"The family has the parameters {list(names)}, but these bounds are for one. If the others are known, "
                 f"make them settings: Family(f, [{names[0]!r}])."
             )
-        self._source, self._origin, self.error, self.is_pure = source, origin, 0.0, True
+        self._source = _Memoised(**vars(source))
+        self._origin = origin
 
     def model(self, x: Array) -> AnyModel:
         """The batch over the flattened `x`."""
@@ -37,19 +82,22 @@ class Path:
 
     def states(self, x: Array) -> Model:
         """The same without differentiating, so that its derivatives mean nothing."""
-        model = require_matrices(self._source.states(self._origin, x.reshape(-1, 1)))
-        self.error = max(self.error, float(as_one_copy(model).precision.state.max()))
-        self.is_pure &= np.shape(state_of(model).factor_jet())[-1:] == (1,)  # type: ignore[arg-type]
-        return model
+        return require_matrices(self._source.states(self._origin, x.reshape(-1, 1)))
 
-    def factors(self, x: Array) -> Array:
-        """a (N, n, r) with rho = a a^H, for the flattened `x`."""
-        a = as_one_copy(self.states(x)).factors()
-        return normalised(flatten(a).astype(complex)).reshape(a.shape)
+    def factors(self, x: Array) -> tuple[Array, Accuracy]:
+        """a (N, n, r) with rho = a a^H, for the flattened `x`, and how accurate those states are."""
+        states = self.states(x)
+        a = as_one_copy(states).factors()
+        return normalised(flatten(a).astype(complex)).reshape(a.shape), Accuracy.of(states)
 
     def signatures(self, x: Array) -> Array:
         """A few numbers of size 1 for each point, (., *x.shape), which are as smooth as the state."""
         entries = self._source.signatures(self._origin, x.reshape(-1, 1))
         if entries.shape[1] > _SIGNATURES:
-            entries = entries @ np.random.default_rng(0).normal(size=(entries.shape[1], _SIGNATURES))
+            entries = entries @ _mixing(entries.shape[1])
         return entries.T.reshape(-1, *x.shape)
+
+
+@lru_cache(maxsize=1)
+def _mixing(entries: int) -> Array:
+    return np.random.default_rng(0).normal(size=(entries, _SIGNATURES))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
@@ -24,14 +25,24 @@ _NEXT_TO_NOTHING = 1e-7
 class BayesBound(Bound):
     """A `Bound` on the mean square error, averaged over the prior. An array of copies is its batch.
 
-    Attributes:
-        bias: the optimal bias, or that of the MMSE estimator, as a function of the parameter. The batch's axes come
-            first in its values. None for the other bounds.
-        estimator: for `mmse`, the function from the outcomes' counts (..., M) to the estimate.
+    Attributes
+    ----------
+    bias : callable or None
+        The optimal bias, or that of the MMSE estimator, as a function of the parameter. The batch's axes come first in
+        its values. None for the other bounds.
+    estimator : callable or None
+        For `mmse`, the function from the outcomes' counts (..., M) to the estimate.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> bound = hs.bayes.optimal_biased_bound(3, (0, 1))
+    >>> print(f"{bound.value:.4f} {bound.bias(0):.4f}")
+    0.0642 0.4038
     """
 
-    bias: Callable[[Any], Any] | None = field(default=None, kw_only=True)
-    estimator: Callable[[Any], Any] | None = field(default=None, kw_only=True)
+    bias: Callable[[ArrayLike], Array] | None = field(default=None, kw_only=True)
+    estimator: Callable[[ArrayLike], Array] | None = field(default=None, kw_only=True)
 
 
 @np.errstate(invalid="ignore")  # both ends may be infinite

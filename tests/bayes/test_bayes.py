@@ -225,10 +225,17 @@ def test_an_array_of_copies_shares_the_familys_calls():
         (
             lambda: bayes.mmse(PHASE, states.povm(np.random.default_rng(0), 2, 9), (0, 1), copies=1000),
             hs.TooLargeError,
-            "patterns",
+            "count vectors",
         ),
         (lambda: bayes.personick_bound(*EXAMPLES.dephased_qubit()[:2], copies=1000), hs.TooLargeError, "300 qubits"),
         (lambda: bayes.optimal_biased_bound(EXAMPLES.qubit_clock, (0, 1)), hs.ModelError, "for one"),
+        (lambda: bayes.optimal_biased_bound(1, lambda x: 1), hs.ModelError, "a function.*pair.*rv_histogram"),
+        (lambda: bayes.optimal_biased_bound(1, None), hs.ModelError, "pair.*rv_histogram"),
+        (lambda: bayes.optimal_biased_bound(1, (0, np.inf)), hs.ModelError, "pair.*rv_histogram"),
+        (lambda: bayes.optimal_biased_bound(PHASE.at(1), (0, 1)), hs.ModelError, "Pass a Family"),
+        (lambda: bayes.personick_bound(PHASE.at(1), (0, 1)), hs.ModelError, "Pass Family"),
+        (lambda: bayes.optimal_biased_bound(1, (0, 1), copies=None), hs.ModelError, "whole number"),
+        (lambda: bayes.mmse(PHASE, lambda x: PLUS_MINUS, (0, 1)), hs.ModelError, "effects or its kets"),
         (lambda: bayes.optimal_biased_bound(1, (1, 0)), hs.ModelError, "a < b"),
         (lambda: bayes.optimal_biased_bound(1, stats.poisson(3)), hs.ModelError, "continuous"),
         (lambda: bayes.optimal_biased_bound(1, stats.multivariate_normal(0, 1)), hs.ModelError, "one variable"),
@@ -287,11 +294,10 @@ def test_ziv_zakai_for_a_coin_whose_distances_have_kinks():
     ],
 )
 def test_slow_convergence_is_not_taken_for_divergence(call, expected):
-    try:
-        assert call().value == approx(expected, rel=1e-4)
-    except hs.ConvergenceError as error:
-        bracket = error.bound
-        assert bracket.lower <= expected <= bracket.upper < np.inf
+    bound = call()
+    assert bound.value == approx(expected, rel=1e-6)
+    assert bound.lower <= expected <= bound.upper
+    assert ("diverges" in bound.note) == (expected == np.inf)
 
 
 def test_ziv_zakai_calls_the_family_a_few_hundred_times_whatever_its_phase():
