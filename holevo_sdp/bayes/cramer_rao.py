@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, reciprocal
 from holevo_sdp.bayes.integrals import integrate
-from holevo_sdp.bayes.mesh import Assessment, Mesh, nodes, refine_worst
+from holevo_sdp.bayes.mesh import Assessment, Mesh, nodes, refine_worst, series_tail
 from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
 from holevo_sdp.bayes.setting import Function, InformationLike, Setting, read_information, relative_roughness
@@ -34,6 +34,9 @@ _SLOPE_MARGIN = 1e4
 
 # A smaller step, as a share of a function's largest value, may be the rounding of single precision.
 _LEAST_JUMP = 1e-6
+
+# The cells that close in on a kink end up narrower than this share of the prior's spread.
+_KINK_CELL = 1e-4
 
 # The central difference of order 8: its weights for g(x + k h) - g(x - k h), with k from 1 to 4.
 _STENCIL = np.array([4 / 5, -1 / 5, 4 / 105, -1 / 280])
@@ -82,7 +85,9 @@ def averaged_cramer_rao(
         p = setting.prior.pdf(x)
         slopes = np.ones_like(x) if target is None else _slopes(setting.f, x, mesh.edges)
         numerator = p * slopes**2
-        given, least, most = setting.sampled(information, x)
+        informations = setting.sampled(information, x)
+        # A subnormal number has no reciprocal.
+        given, least, most = np.where(informations < np.finfo(float).tiny, 0, informations)
         # Where the model's errors allow no information at all, only the lower end is known.
         is_resolved = least > 0
         term = numerator * reciprocal(np.where(is_resolved, given, most))
@@ -94,13 +99,16 @@ def averaged_cramer_rao(
 
     integral = integrate(integrands, mesh.edges, setting.prior, noise_rows=(1, 2))
     total, fall, rise, blind_mass, unresolved_mass = integral.values
-    error = integral.error
     p, f = mesh.values
+    error = integral.error
+    if target is not None:
+        error += _kink_error(setting, mesh, f, lambda x: integrands(x)[0])
     note = "This is no bound on biased estimators."
-    if unresolved_mass > _BLIND_MASS or integral.at_peaks[4] > 0:
+    is_unresolved_at_a_peak = integral.at_peaks[-1] > 0
+    if unresolved_mass > _BLIND_MASS or is_unresolved_at_a_peak:
         rise = np.inf
     elif integral.diverges or blind_mass > _BLIND_MASS or _jumps(mesh, f, p > 0):
-        total, error, fall = np.inf, 0, 0
+        total, error, fall, rise = np.inf, 0, 0, 0
         note += " It diverges, in a tail or where the information vanishes."
     n = setting.copies
     ends = Ends((total - error) / n, (total + error) / n)
@@ -180,16 +188,18 @@ def van_trees_bound(
     own = integrate(of_prior, mesh.edges, setting.prior)
     if fisher.diverges or own.diverges or _jumps(mesh, mesh.values[0], True):
         return zero("The prior's information, or the mean of the Fisher information, diverges.")
+    own_error = own.error + _kink_error(setting, mesh, mesh.values[0], lambda x: of_prior(x)[0])
     slope, slope_error = 1.0, 0.0
     if target is not None:
         by_parts = integrate(of_target, mesh.edges, setting.prior)
         slope, slope_error = abs(by_parts.values[0]), by_parts.error
+        slope_error += _kink_error(setting, mesh, mesh.values[0], lambda x: of_target(x)[0])
         if slope <= _CANCELLED * by_parts.size:
             return zero("The target's mean slope is zero.")
 
     def ends(least_J: float, most_J: float) -> Ends:
-        largest = setting.copies * (most_J + fisher.error) + own.values[0] + own.error
-        smallest = setting.copies * max(least_J - fisher.error, 0) + max(own.values[0] - own.error, 0)
+        largest = setting.copies * (most_J + fisher.error) + own.values[0] + own_error
+        smallest = setting.copies * max(least_J - fisher.error, 0) + max(own.values[0] - own_error, 0)
         with np.errstate(divide="ignore"):
             return Ends(max(slope - slope_error, 0) ** 2 / largest, (slope + slope_error) ** 2 / smallest)
 
@@ -223,6 +233,21 @@ def _slopes(function: Callable[[Array], Array], x: Array, edges: Array) -> Array
     after, before = function(x[..., None] + np.array([offsets, -offsets]))
     slopes: Array = (after - before) @ _STENCIL / step
     return slopes
+
+
+def _kink_error(setting: Setting, mesh: Mesh, values: Array, integrand: Callable[[Array], Array]) -> float:
+    """The error of an `integrand` that holds the slope of these `values`, where a kink lies inside a cell.
+
+    The differences round the kink off over their step, and under a fiftieth of that cell's integral is in error.
+    """
+    widths = np.diff(mesh.edges)
+    # A kink leaves a tail of about a thousandth of the cell's range in its series, and a smooth function far less.
+    has_kink = (widths < _KINK_CELL * setting.prior.spread) & (series_tail(values) > np.ptp(values, axis=1) / 10**5)
+    has_kink[[0, -1]] = False  # the differences never cross a singularity at an end
+    if not has_kink.any():
+        return 0
+    heights = np.abs(integrand(nodes(mesh.edges)[has_kink])).max(1)
+    return float(heights @ widths[has_kink] / 50)
 
 
 def _jumps(mesh: Mesh, values: Array, matters: Array | bool) -> bool:

@@ -7,7 +7,6 @@ Extrapolation gives a divergent power a finite value too, so divergence is teste
 at infinity, if r g does not fall on the way there, where r is the distance from that point, or from the prior's centre.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -25,12 +24,15 @@ _SUBDIVISIONS = 12
 # A peak is located to this share of the prior's spread, below which numerical slopes are mostly rounding.
 _PEAK_RESOLUTION = 1e-12
 
+# r g counts as constant if it keeps this share of its value, which leaves room for the noise of slopes.
+_NO_FALL = 0.99
+
 # A value whose error is below this share of it is taken as found, and no second way to it is tried.
 _FOUND = 1e-6
 
 
 class Integral(NamedTuple):
-    """The `values` (K,) of K integrals, and the largest values (K,) of their integrands `at_peaks` of the first.
+    """The `values` (K,) of K integrals, and the largest values (K,) of their integrands `at_peaks` or in slow tails.
 
     The `error`, the `size` before cells cancel, and whether it `diverges` are those of the first. The others only
     measure its uncertainty, and need few digits. A divergent integral keeps the value of the part that was summed.
@@ -47,12 +49,12 @@ class Integral(NamedTuple):
 def integrate(integrands: Sampler, edges: Array, prior: Prior, noise_rows: tuple[int, ...] = ()) -> Integral:
     """`integrands` maps points (...) to (K, ...). Its `noise_rows` bound the first's noise, which no rule removes."""
     starts, widths = edges[:-1], np.diff(edges)
-    values, errors = _cubature(integrands, starts, widths, np.full(len(starts), np.inf))
+    values, errors = _one_rule(integrands, starts, widths)
     noise = np.abs(values[list(noise_rows)]).sum(0)
     tolerances = TOLERANCE * np.abs(values[0]).sum() / len(starts) + noise / 10
     is_open = errors > tolerances
     if is_open.any():
-        values[:, is_open], errors[is_open] = _cubature(
+        values[:, is_open], errors[is_open] = _subdivided(
             integrands, starts[is_open], widths[is_open], tolerances[is_open]
         )
 
@@ -83,21 +85,20 @@ def integrate(integrands: Sampler, edges: Array, prior: Prior, noise_rows: tuple
         except ModelError:  # the model is not defined that far out, so the last cell stands for the tail
             error += last_cell
             continue
-        totals, error, diverges = totals + tail.values, error + tail.error, tail.diverges
+        totals += tail.values
+        error += tail.error
+        diverges = tail.diverges
+        at_peaks = np.maximum(at_peaks, tail.at_peaks)
     # The integrands' numerical slopes are good to about a tenth of the tolerance.
     return Integral(totals, error + TOLERANCE / 10 * size, size, diverges, at_peaks)
 
 
-def _cubature(integrands: Sampler, starts: Array, widths: Array, tolerances: Array) -> tuple[Array, Array]:
-    """The integrals (K, cells), and the first's errors (cells,). Every cell is mapped to 0 < u < 1.
-
-    Infinite `tolerances` ask for the rule alone, without subdivision. Otherwise the first integrand, in units of its
-    tolerance, steers the subdivision, and all the integrands are then summed over the regions that it chose.
-    """
+def _on_unit_interval(integrands: Sampler, starts: Array, widths: Array) -> Sampler:
+    """The integrands (nodes, K, cells) as functions of u (nodes, 1), with x = start + width u in every cell."""
     known: dict[float, Array] = {}
 
     def at(u: Array) -> Array:
-        # scipy asks for each node three times: for the value, and for the two rules of its error.
+        # scipy asks for each node three times, to within rounding: for the value, and for the two rules of its error.
         keys = u[:, 0].round(14).tolist()
         new = [index for index, key in enumerate(keys) if key not in known]
         if new:
@@ -105,14 +106,26 @@ def _cubature(integrands: Sampler, starts: Array, widths: Array, tolerances: Arr
             known.update(zip([keys[index] for index in new], terms.swapaxes(0, 1), strict=True))
         return np.array([known[key] for key in keys])
 
-    if np.isinf(tolerances).all():
-        result = scipy.integrate.cubature(at, [0], [1], atol=np.inf)
-        return np.asarray(result.estimate), np.asarray(result.error)[0]
-    scaled = scipy.integrate.cubature(
-        lambda u: at(u)[:, 0] / tolerances, [0], [1], atol=1, rtol=TOLERANCE, max_subdivisions=_SUBDIVISIONS
-    )
-    parts = [scipy.integrate.cubature(at, region.a, region.b, atol=np.inf).estimate for region in scaled.regions]
-    return np.sum(parts, axis=0), sum(region.error for region in scaled.regions) * tolerances
+    return at
+
+
+def _one_rule(integrands: Sampler, starts: Array, widths: Array) -> tuple[Array, Array]:
+    """The integrals (K, cells) without subdivision, and the first's errors (cells,)."""
+    result = scipy.integrate.cubature(_on_unit_interval(integrands, starts, widths), [0], [1], rule="gk15", atol=np.inf)
+    return np.asarray(result.estimate), np.asarray(result.error)[0]
+
+
+def _subdivided(integrands: Sampler, starts: Array, widths: Array, tolerances: Array) -> tuple[Array, Array]:
+    """The same with subdivision. The first integrand steers that, since the others may be too noisy to converge."""
+    at = _on_unit_interval(integrands, starts, widths)
+
+    def first(u: Array) -> Array:
+        return at(u)[:, 0] / tolerances
+
+    regions = scipy.integrate.cubature(first, [0], [1], atol=1, rtol=TOLERANCE, max_subdivisions=_SUBDIVISIONS).regions
+    values = [scipy.integrate.cubature(at, region.a, region.b, atol=np.inf).estimate for region in regions]
+    errors = [region.error * tolerances for region in regions]
+    return np.sum(values, axis=0), np.sum(errors, axis=0)
 
 
 def _around_peak(integrands: Sampler, low: float, high: float, prior: Prior, tolerance: float) -> Integral:
@@ -121,13 +134,17 @@ def _around_peak(integrands: Sampler, low: float, high: float, prior: Prior, tol
     peak, at_peak = _peak(integrands, low, high, resolution)
     if min(peak - low, high - peak) < 10 * resolution:
         peak = low if peak - low < high - peak else high
+    else:
+        # Extrapolation takes the singularity to lie exactly at the end, so it is found to the last digit.
+        last_digit = max(np.spacing(abs(peak)), resolution / 10**6)
+        peak, _ = _peak(integrands, peak - resolution, peak + resolution, 4 * last_digit)
 
     values, error = np.zeros(len(at_peak)), 0.0
     for end in {low, high} - {peak}:
         direction, length = np.sign(end - peak), abs(end - peak)
         distances = np.minimum(resolution * np.array([1e3, 1e6]), length * np.array([1 / 2000, 1 / 2]))
         near, far = distances * np.abs(integrands(peak + direction * distances)[0])
-        if near > max(0.85 * far, tolerance):
+        if near > max(_NO_FALL * far, tolerance):
             return Integral(values, 0, 0, True, at_peak)
         side, side_error = _quad(integrands, peak, direction * length, 1, tolerance)
         # A finite peak looks divergent from afar, and misleads the extrapolation. Break points then lead up to it.
@@ -158,11 +175,11 @@ def _tail(integrands: Sampler, edge: float, end: float, prior: Prior, tolerance:
     distances = (edge - prior.centre) * np.array([1, 1.5])
     terms = integrands(prior.centre + distances)
     near, far = np.abs(distances * terms[0])
-    zeros = np.zeros(len(terms))
-    if far > 0.99 * near:
-        return Integral(zeros, 0, 0, True, zeros)
+    at_probes = terms.max(1)
+    if far > _NO_FALL * near:
+        return Integral(np.zeros(len(terms)), 0, 0, True, at_probes)
     values, error = _quad(integrands, edge, distances[0], np.inf, tolerance)
-    return Integral(values, error, abs(values[0]), not np.isfinite(values[0]), zeros)
+    return Integral(values, error, abs(values[0]), not np.isfinite(values[0]), at_probes)
 
 
 def _quad(
@@ -175,7 +192,9 @@ def _quad(
         return integrands(np.array([origin + unit * u]))[:, 0] * abs(unit)
 
     def row(index: int, epsabs: float, epsrel: float, limit: int) -> Any:
-        function: Callable[[float], float] = lambda u: at(u)[index]  # noqa: E731
+        def function(u: float) -> float:
+            return float(at(u)[index])
+
         # With full_output scipy reports trouble in its error estimate alone, and does not warn.
         return scipy.integrate.quad(
             function, 0, end, epsabs=epsabs, epsrel=epsrel, limit=limit, points=points, full_output=True

@@ -300,6 +300,36 @@ def test_slow_convergence_is_not_taken_for_divergence(call, expected):
     assert ("diverges" in bound.note) == (expected == np.inf)
 
 
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (lambda: bayes.averaged_cramer_rao(lambda x: abs(x - 0.3) ** 0.5, (0, 1)), 2 * (0.3**0.5 + 0.7**0.5)),
+        (lambda: bayes.averaged_cramer_rao(lambda x: x**0.99, (0, 1)), 100),
+        (lambda: bayes.averaged_cramer_rao(lambda x: x + 1e-7, (0, 1)), np.log(1e7 + 1)),
+        (lambda: bayes.averaged_cramer_rao(lambda x: np.exp(-1 / x), (0, 1)), np.inf),
+        (lambda: bayes.averaged_cramer_rao(1, (0, 1), target=lambda x: abs(x - 0.37)), 1),
+        (lambda: bayes.averaged_cramer_rao(1, (0, 1), target=lambda x: x + 0.01 * (x > 0.37)), np.inf),
+        (lambda: bayes.van_trees_bound(1, stats.laplace_asymmetric(2)), 1 / 2),
+        (lambda: bayes.van_trees_bound(1, stats.triang(0.37)), 0),
+    ],
+)
+def test_singularities_sharp_peaks_and_kinks(call, expected):
+    bound = call()
+    assert bound.lower <= expected <= bound.upper
+    assert agrees(bound, expected, rel=1e-7)
+
+
+def test_a_tail_that_is_lost_in_rounding_leaves_the_averaged_bound_open():
+    family = hs.Family(lambda rate: states.qubit([np.exp(-rate), 0, 0])[0])
+    assert bayes.averaged_cramer_rao(family, stats.expon()).upper == np.inf
+
+
+def test_personick_calls_the_family_once_at_each_point():
+    calls = []
+    bayes.personick_bound(hs.Family(lambda x: calls.append(x) or PHASE(x)), (0, 1))
+    assert len(calls) == len(set(calls))
+
+
 def test_ziv_zakai_calls_the_family_a_few_hundred_times_whatever_its_phase():
     rng, calls = np.random.default_rng(0), []
     family = hs.Family(lambda x: calls.append(x) or PHASE(x) * np.exp(2j * np.pi * rng.random()))
