@@ -38,6 +38,9 @@ _LEAST_JUMP = 1e-6
 # The cells that close in on a kink end up narrower than this share of the prior's spread.
 _KINK_CELL = 1e-4
 
+# A kink leaves more than this share of its cell's range in the tail of the series, and a smooth function far less.
+_KINK_TAIL = 1e-5
+
 # The central difference of order 8: its weights for g(x + k h) - g(x - k h), with k from 1 to 4.
 _STENCIL = np.array([4 / 5, -1 / 5, 4 / 105, -1 / 280])
 
@@ -241,8 +244,8 @@ def _kink_error(setting: Setting, mesh: Mesh, values: Array, integrand: Callable
     The differences round the kink off over their step, and under a fiftieth of that cell's integral is in error.
     """
     widths = np.diff(mesh.edges)
-    # A kink leaves a tail of about a thousandth of the cell's range in its series, and a smooth function far less.
-    has_kink = (widths < _KINK_CELL * setting.prior.spread) & (series_tail(values) > np.ptp(values, axis=1) / 10**5)
+    is_rough = series_tail(values) > _KINK_TAIL * np.ptp(values, axis=1)
+    has_kink = is_rough & (widths < _KINK_CELL * setting.prior.spread)
     has_kink[[0, -1]] = False  # the differences never cross a singularity at an end
     if not has_kink.any():
         return 0

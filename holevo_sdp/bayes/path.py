@@ -38,20 +38,23 @@ class Accuracy(NamedTuple):
 class _Memoised(Source):
     """A source that is called once at each point. The scan, the mesh and the bound share many of their points."""
 
-    memo: dict[float, Value] = field(default_factory=dict)
+    memo: dict[float, Value | AnyModel] = field(default_factory=dict)
 
     def values(self, points: list[Point]) -> list[Value | AnyModel]:
         name = self.arguments.parameters[0]
         if not isinstance(points[0][name], float):
             return super().values(points)
-        values: dict[float, Value | AnyModel] = {}
-        missing = [point for point in points if point[name] not in self.memo]
-        if missing:
-            values = {point[name]: value for point, value in zip(missing, super().values(missing), strict=True)}
-        for x, value in values.items():
-            if isinstance(value, Value) and value.array.size <= _MEMO_ENTRIES and len(self.memo) < _MEMO_STATES:
-                self.memo[x] = value
-        return [values[point[name]] if point[name] in values else self.memo[point[name]] for point in points]
+        keys = [point[name] for point in points]
+        missing = {x: point for x, point in zip(keys, points, strict=True) if x not in self.memo}
+        fresh = dict(zip(missing, super().values(list(missing.values())), strict=True)) if missing else {}
+        first = next(iter(fresh.values()), None)
+        if (
+            isinstance(first, Value)
+            and first.array.size <= _MEMO_ENTRIES
+            and len(self.memo) + len(fresh) <= _MEMO_STATES
+        ):
+            self.memo.update(fresh)
+        return [fresh[x] if x in fresh else self.memo[x] for x in keys]
 
 
 class Path:
