@@ -17,13 +17,21 @@ DIGITS = 100
 
 
 class Truth(NamedTuple):
-    """`bounds` maps names to true values for the parameters of `interest`. `is_tame` if no level is below 1e-3."""
+    """`bounds` maps names to true values for the parameters of `interest`.
+
+    It `is_tame` if no level is below 1e-3. A dependence `may_vanish` if it is below the rounding of the arrays.
+    No method can then tell the model from one whose bound is infinite.
+    """
 
     label: str
     model: Callable[[], Any]
     interest: list[int]
     bounds: dict[str, float]
     is_tame: bool = False
+    may_vanish: bool = False
+
+    def is_held_by(self, name, bound):
+        return bound.lower <= self.bounds[name] <= bound.upper or (self.may_vanish and bound.lower == np.inf)
 
 
 def rounded(matrix):
@@ -120,6 +128,7 @@ def arrays(rng):
         interest,
         quantum_bounds(rho, drho, interest, 1e-70 if is_graded else 1e-12),
         min(levels[:rank]) > 1e-3,
+        damping == 1 and not is_graded and min(levels[:rank]) < 1e-14,
     )
 
 

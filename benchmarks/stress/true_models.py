@@ -11,7 +11,7 @@ def model_error(seed):
     faults = [
         f"{truth.label}: {name} is {truth.bounds[name]:.12g}, outside [{bound.lower:.12g}, {bound.upper:.12g}]"
         for name, bound in bounds.items()
-        if not bound.lower <= truth.bounds[name] <= bound.upper
+        if not truth.is_held_by(name, bound)
     ]
     faults += [
         f"{name} is open by {bound.gap:.1e}" for name, bound in bounds.items() if truth.is_tame and bound.gap > 1e-8

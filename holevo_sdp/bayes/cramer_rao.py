@@ -23,6 +23,9 @@ from holevo_sdp.errors import ModelError
 # Information that is zero on less of the prior's mass than this is taken for an underflow in a far tail.
 _BLIND_MASS = 1e-9
 
+# So many decades above underflow count as the last. They fade in smoothly, or the quadrature would miss them.
+_LAST_DECADES = 20
+
 # A density below this at an end, in units of 1 / spread, adds a boundary term that is below the tolerance.
 _VANISHING_DENSITY = 1e-12
 
@@ -96,6 +99,8 @@ def averaged_cramer_rao(
         term = numerator * reciprocal(np.where(is_resolved, given, most))
         fall = term - numerator * reciprocal(most)
         rise = np.where(is_resolved, numerator * reciprocal(least) - term, 0)
+        # What is lost once the information underflows is taken to be at most ten times what the last decades hold.
+        rise += 10 * term * np.finfo(float).tiny ** (1 / _LAST_DECADES) * reciprocal(most) ** (1 / _LAST_DECADES)
         blind = np.where((most == 0) & (numerator > 0), p, 0)
         unresolved = np.where(~is_resolved & (most > 0) & (numerator > 0), p, 0)
         return np.array([term, fall, rise, blind, unresolved])

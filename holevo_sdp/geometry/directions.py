@@ -48,8 +48,11 @@ def sort_directions(metric: Metric) -> Directions:
     if kernel.poles.size:
         singular, candidates, _ = _split(candidates, kernel.poles, kernel.limits)
 
-    margins = 1 + DEPENDENCE * precision.sizes * reciprocal(precision.derivatives)
-    errors = (metric.per_score(metric.errors) + pole_leaks(metric, singular)) * margins[..., None]
+    # Rounding is magnified to what a longer calculation leaves, but no error grows by more than that.
+    gains, allowances = metric.per_score(metric.gains)[:, None], DEPENDENCE * precision.sizes
+    margins = 1 + allowances * reciprocal(precision.derivatives)
+    errors = metric.per_score(metric.errors) + pole_leaks(metric, singular)
+    errors = np.minimum(errors * margins[..., None], errors + allowances[..., None] * gains)
     scores, noise = _in_units_of_errors(metric.scores, errors + DEPENDENCE * np.abs(metric.scores))
     visible, hidden, sizes = _split(candidates, scores, SAFETY * noise)
     hidden, units = SAFETY * hidden, 1 / np.maximum(noise, _NO_NOISE)
@@ -62,6 +65,8 @@ def sort_directions(metric: Metric) -> Directions:
     excess = error_beyond_rounding(precision, kernel) * margins
     shares = np.abs(hidden / units[:, None]) ** 2
     is_absent = (sizes + EPS**0.5) * np.vecdot(shares, excess[:, None]) <= SAFETY
+    remainders = norm(hidden @ (metric.scores * reciprocal(gains)))
+    is_absent &= remainders <= SAFETY * np.vecdot(np.abs(hidden), (precision.rounding + allowances)[:, None])
     return Directions(regular * is_moving, singular * is_moving, hidden, blur * is_moving, units, is_absent)
 
 

@@ -22,13 +22,15 @@ class Metric(NamedTuple):
     Attributes:
         scores: (B, p, m).
         errors: (B, p, .), those of the scores beyond their rounding.
+        gains: (B, .), what each score is of its entry in the derivative.
         falls, rises: (B, .), by what share of itself the level that divides each squared score could be off.
 
-    The last axes of `errors`, `falls` and `rises` may be shorter than m. Each entry then stands for several neighbours.
+    The last axes of all but the first may be shorter than m. Each entry then stands for several neighbours.
     """
 
     scores: Array
     errors: Array
+    gains: Array
     falls: Array
     rises: Array
     kernel: Kernel
@@ -46,7 +48,7 @@ class Metric(NamedTuple):
         )
 
     def per_score(self, values: Array) -> Array:
-        """`errors`, `falls` or `rises` with an entry for each score."""
+        """One of the shorter arrays with an entry for each score."""
         repeats = self.scores.shape[-1] // values.shape[-1]
         return values if repeats == 1 else values.repeat(repeats, axis=-1)
 
@@ -63,7 +65,9 @@ class Metric(NamedTuple):
 def sld_metric(state: Geometry) -> Metric:
     """The scores are V, with each complex amplitude as two real numbers."""
     modes = state.modes
-    return Metric(real_view(modes.amplitudes), modes.errors, modes.falls, modes.rises, state.kernel, state.precision)
+    return Metric(
+        real_view(modes.amplitudes), modes.errors, modes.gains, modes.falls, modes.rises, state.kernel, state.precision
+    )
 
 
 def rld_metric(state: Geometry) -> Metric:
@@ -87,6 +91,7 @@ def rld_metric(state: Geometry) -> Metric:
     return Metric(
         scores=np.concatenate([modes.amplitudes, modes.amplitudes.conj()], axis=2) * weights,
         errors=errors * weights,
+        gains=np.concatenate([modes.gains, modes.gains], axis=1) * weights[:, 0],
         falls=np.concatenate([np.minimum(smaller_rises, 1 / SAFETY), modes.falls], axis=1),
         rises=np.concatenate([smaller_rises, modes.rises], axis=1),
         kernel=kernel,

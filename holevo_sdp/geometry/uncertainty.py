@@ -178,6 +178,7 @@ def _poles_on_levels(form: SpectralForm) -> Metric:
     return Metric(
         scores=np.concatenate([metric.scores, kernel.poles * gains], axis=2),
         errors=np.concatenate([metric.per_score(metric.errors), pole_errors[..., None] * gains], axis=2),
+        gains=np.concatenate([metric.per_score(metric.gains), gains[:, 0]], axis=1),
         falls=np.concatenate([metric.per_score(metric.falls), exact], axis=1),
         rises=np.concatenate([metric.per_score(metric.rises), exact], axis=1),
         kernel=Kernel.absent(*sizes.shape),

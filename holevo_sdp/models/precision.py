@@ -158,6 +158,8 @@ def read_kernel(unresolved: Unresolved, precision: Precision, inherited: Kernel 
     # If a pole's error is more than any tail, it could hide a further pole, whose level would be next to nothing.
     could_hide_pole = changes_rank & (limits > _LARGEST_TAIL * precision.sizes)
     tails = slopes * reciprocal(np.sqrt(highest * np.where(could_hide_pole, EPS, 1)))
+    # The level may lie far below the highest. If it changes at the known rate, d^2/l is that rate times d.
+    tails = np.maximum(tails, np.sqrt(precision.rates * np.minimum(slopes, precision.rates * highest)))
 
     poles, levels = unresolved.entries[..., :0], unresolved.levels[:, :0]
     if changes_rank.any():

@@ -409,3 +409,8 @@ def test_a_declared_error_of_the_states_reaches_the_bracket(bound):
     blurred = hs.Family(lambda x: states.qubit((0.6001 * np.cos(x), 0.6001 * np.sin(x), 0))[0], atol=1e-4)
     result = bound(blurred, (0, 2))
     assert 0.98 * exact < result.lower < exact < result.upper < 1.02 * exact
+
+
+def test_a_tail_in_which_the_information_underflows_is_inside_the_bracket():
+    bound = bayes.averaged_cramer_rao(lambda x: np.exp(-2 * x), stats.expon(scale=0.49))
+    assert 50 * (1 - 1e-5) < bound.lower <= 50 <= bound.upper < 50 * (1 + 1e-4)
