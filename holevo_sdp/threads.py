@@ -35,8 +35,8 @@ def one_thread(*, with_scipy: bool = True) -> Iterator[None]:
     with _lock:
         _users.add(user := object())
         for library in _libraries("scipy.linalg" in sys.modules):
-            if library.filepath not in _settings_before:
-                _settings_before[library.filepath] = library, library.get_num_threads()
+            if library.filepath not in _settings_before and (count := library.get_num_threads()) > 1:
+                _settings_before[library.filepath] = library, count
                 library.set_num_threads(1)
     try:
         yield

@@ -39,7 +39,7 @@ class Spectrum(NamedTuple):
 def spectrum_of(stack: Stack, epsilon: float, atol: Array | float) -> Spectrum:
     """Diagonalise the Hermitian blocks of `stack`, whose entries are rounded to `epsilon` and all off by `atol`."""
     diagonal, size = stack.rho.diagonal(axis1=-2, axis2=-1).real, stack.rho.shape[-1]
-    is_graded = some(diagonal < _GRADED * diagonal.max(-1, keepdims=True)) and np.min(atol) < EPS
+    is_graded = some(diagonal < _GRADED * diagonal.max(-1, keepdims=True)) and some(np.less(atol, EPS))
     values, vectors = _graded_eigh(stack.rho, diagonal) if is_graded else _descending_eigh(stack.rho)
 
     # The first term is the rounding of the entries, and the second that of the diagonalisation.

@@ -143,7 +143,7 @@ class DirectSum:
     def operators(self, amplitudes: Array, poles: Array | None = None) -> Array:
         """The Hermitian (B, K, n, n) with these `amplitudes` (B, K, M), and `poles` (B, K, f) inside the kernel."""
         single = self._scattered(self._block_operators(amplitudes, poles))
-        return self._summed_over_copies(single, np.eye(self.single_dimension))
+        return single if self.copies == 1 else self._summed_over_copies(single, np.eye(self.single_dimension))
 
     def diagonals(self, amplitudes: Array, poles: Array | None = None) -> Array:
         """The diagonals (B, K, n) of those operators, for a diagonal state."""
@@ -151,8 +151,9 @@ class DirectSum:
         return self._summed_over_copies(single[..., 0], np.ones((self.single_dimension, 1)))[..., 0]
 
     def _block_operators(self, amplitudes: Array, poles: Array | None) -> list[Array]:
-        amplitudes = amplitudes / self.copies**0.5
-        poles = amplitudes[..., :0].real if poles is None else poles / self.copies
+        poles = amplitudes[..., :0].real if poles is None else poles
+        if self.copies > 1:
+            amplitudes, poles = amplitudes / self.copies**0.5, poles / self.copies
         counts = [0 if part.unresolved is None else part.unresolved.levels.shape[1] for part in self.blocks]
         return [
             part.operators(amplitudes[..., modes], poles[..., kernel])

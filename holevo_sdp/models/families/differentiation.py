@@ -44,9 +44,9 @@ _NARROWER, _WIDER = 8, 4
 # A step must span so many of the last digits of its origin.
 _LEAST_STEP = 256 * EPS
 
-# Relative errors of a slope. Below the first, the series converges. Below the second it can be trusted, and below the
-# third it has met no edge of the function's domain.
-_CONVERGES, _TRUSTED, _INSIDE = 0.6, 1e-3, 1e-6
+# Relative errors of a slope. Below the first, the series converges. Below the second it can be trusted, and has met
+# no edge of the function's domain.
+_CONVERGES, _TRUSTED = 0.6, 1e-3
 
 # A value that has been through a long calculation may be off by this many of its last digits.
 _ROUNDINGS = 10_000
@@ -254,7 +254,7 @@ def _is_settled(function: Lines, fit: Fit, moduli: Array) -> Array:
 def _attempt(function: Lines, lines: Array, steps: Array, has_moved: Array) -> Fit:
     """Central fits. Where one is rough and only one side is inside the domain, that side's fit if it is better."""
     fit = _fit(function, lines, steps, np.zeros(len(lines), int), has_moved)
-    rough = np.flatnonzero(relative_errors(fit) > _INSIDE)
+    rough = np.flatnonzero(relative_errors(fit) > _TRUSTED)
     if not rough.size:
         return fit
     sides = np.array([_valid_side(function, lines[row], steps[row]) for row in rough], int)
