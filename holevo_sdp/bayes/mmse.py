@@ -26,6 +26,7 @@ from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import Operand, as_finite_real
 from holevo_sdp.models.model import as_one_copy, is_classical
 from holevo_sdp.models.povm import Povm
+from holevo_sdp.threads import one_thread
 
 # The most count vectors, over all the numbers of copies, and the most counts in one table of them.
 _MAX_COUNT_VECTORS, _MAX_COUNTS = 500_000, 2**25
@@ -63,6 +64,7 @@ class Posterior:
         return total, bias
 
 
+@one_thread()  # it works on many small matrices
 def mmse(
     family: Family,
     povm: Operand | Measurement | None,

@@ -25,10 +25,12 @@ from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import require_size
+from holevo_sdp.threads import one_thread
 
 _MAX_NODES, _MAX_DIMENSION, _MAX_QUBITS, _MAX_PURE = 4096, 1024, 300, 10**6
 
 
+@one_thread()  # it works on many small matrices
 def personick_bound(
     family: Family, prior: PriorLike, *, copies: ArrayLike = 1, target: Function | None = None
 ) -> BayesBound:

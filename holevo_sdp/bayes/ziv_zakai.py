@@ -31,6 +31,7 @@ from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
 from holevo_sdp.bayes.setting import Setting
 from holevo_sdp.bayes.states import state_errors
 from holevo_sdp.models.families.family import Family
+from holevo_sdp.threads import one_thread
 
 # The valleys of H are filled on this many points in each cell.
 _FILL_POINTS = 2001
@@ -48,6 +49,7 @@ _NEGLIGIBLE_TAIL = 1e-13
 _NEGLIGIBLE_TERM = 1e-15
 
 
+@one_thread()  # it works on many small matrices
 def ziv_zakai_bound(family: Family, prior: PriorLike, *, copies: ArrayLike = 1) -> BayesBound:
     """The quantum Ziv-Zakai bound, which sees that distant values of the parameter can look alike.
 
