@@ -65,7 +65,7 @@ def two_spots(separation, centroid, share):
     return light / light.sum()
 
 
-@pytest.mark.parametrize("seed", [*range(160), 1324, 1453, 1470, 4060, 21110, 21870, 24552])
+@pytest.mark.parametrize("seed", [*range(160), 1324, 1453, 1470, 4060, 21110, 21870, 24552, 40725, 42452])
 def test_the_bracket_holds_the_bound_of_the_true_model(seed):
     truth = true_model(seed)
     model = truth.model()

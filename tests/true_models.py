@@ -128,7 +128,7 @@ def arrays(rng):
         interest,
         quantum_bounds(rho, drho, interest, 1e-70 if is_graded else 1e-12),
         min(levels[:rank]) > 1e-3,
-        damping == 1 and not is_graded and min(levels[:rank]) < 1e-14,
+        damping == 1 and min(levels[:rank]) < (1e-28 if is_graded else 1e-14),
     )
 
 

@@ -155,11 +155,13 @@ def read_kernel(unresolved: Unresolved, precision: Precision, inherited: Kernel 
     shown = np.clip(sizes - unresolved.errors, 0, SAFETY * unresolved.errors)
     is_exact = unresolved.errors <= _DIFFERENCE_RESIDUE * precision.sizes
     slopes = np.where(is_exact, np.minimum(slopes, tail_slopes + shown), slopes)
-    # If a pole's error is more than any tail, it could hide a further pole, whose level would be next to nothing.
-    could_hide_pole = changes_rank & (limits > _LARGEST_TAIL * precision.sizes)
+    # Beside a pole, or in a kernel that is tilted far, an error of more than any tail could hide a pole.
+    is_tilted = is_resolved(unresolved.errors, TAIL_RATE * precision.derivatives)
+    could_hide_pole = (changes_rank | is_tilted) & (limits > _LARGEST_TAIL * precision.sizes)
     tails = slopes * reciprocal(np.sqrt(highest * np.where(could_hide_pole, EPS, 1)))
-    # The level may lie far below the highest. If it changes at the known rate, d^2/l is that rate times d.
-    tails = np.maximum(tails, np.sqrt(precision.rates * np.minimum(slopes, precision.rates * highest)))
+    # The level may lie far below the highest. If it changes at about the known rate, d^2/l is that rate times d.
+    rates = np.where(is_exact, 1, SAFETY) * precision.rates
+    tails = np.maximum(tails, np.sqrt(rates * np.minimum(slopes, rates * highest)))
 
     poles, levels = unresolved.entries[..., :0], unresolved.levels[:, :0]
     if changes_rank.any():
