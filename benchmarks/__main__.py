@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 SECTIONS = (
     "holevo",
     "models",
+    "dynamics",
     "nagaoka_hayashi",
     "most_informative",
     "nuisance",

@@ -12,6 +12,7 @@ from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.bounds.most_informative import most_informative_bound
 from holevo_sdp.bounds.nagaoka_hayashi import nagaoka_hayashi_bound
 from holevo_sdp.channels.channel import Channel
+from holevo_sdp.channels.spins import total_spin
 from holevo_sdp.design.probe import ProbeResult, optimize_probe
 from holevo_sdp.errors import ConvergenceError, ModelError, TooLargeError
 from holevo_sdp.geometry.classification import Classification, classify
@@ -61,4 +62,5 @@ __all__ = [
     "simulate",
     "sld_bound",
     "sweep",
+    "total_spin",
 ]

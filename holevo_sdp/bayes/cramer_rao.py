@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, reciprocal
 from holevo_sdp.bayes.integrals import integrate
-from holevo_sdp.bayes.mesh import Assessment, Mesh, nodes, refine_worst, series_tail
 from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
 from holevo_sdp.bayes.setting import Function, InformationLike, Setting, read_information, relative_roughness
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.errors import ModelError
+from holevo_sdp.mesh import Assessment, Mesh, nodes, refine_worst, series_tail
 
 # Information that is zero on less of the prior's mass than this is taken for an underflow in a far tail.
 _BLIND_MASS = 1e-9

@@ -14,9 +14,9 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import Array
-from holevo_sdp.bayes.mesh import TOLERANCE, Sampler
 from holevo_sdp.bayes.prior import Prior
 from holevo_sdp.errors import ModelError
+from holevo_sdp.mesh import TOLERANCE, Sampler
 
 # What so many subdivisions leave unfinished is better left to extrapolation.
 _SUBDIVISIONS = 12

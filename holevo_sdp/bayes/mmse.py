@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import EPS, Array, pieces, reciprocal
 from holevo_sdp.bayes.counts import count_vectors, log_chances, multinomial_chances, number_of_count_vectors
-from holevo_sdp.bayes.mesh import MAX_CELLS, Interpolant, Mesh
 from holevo_sdp.bayes.path import Accuracy, Path
 from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
@@ -21,6 +20,7 @@ from holevo_sdp.bayes.setting import Function, Setting
 from holevo_sdp.bayes.states import converged, state_errors
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.errors import ModelError, TooLargeError
+from holevo_sdp.mesh import MAX_CELLS, Interpolant, Mesh
 from holevo_sdp.models.born import probabilities
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import Operand, as_finite_real

@@ -24,11 +24,11 @@ from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, pieces, reciprocal
-from holevo_sdp.bayes.mesh import NODES, ORDER, Assessment, Interpolant, Mesh, refine_worst
 from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
 from holevo_sdp.bayes.setting import Function, InformationLike, Setting, Values, read_information
 from holevo_sdp.bounds.report import Ends
+from holevo_sdp.mesh import NODES, ORDER, Assessment, Interpolant, Mesh, refine_worst
 
 # The trial polynomials have half the degree that the nodes could hold, so that their cost is integrated exactly.
 _BASIS = legendre.legvander(NODES, ORDER // 2).T

@@ -20,9 +20,9 @@ from holevo_sdp.arrays import (
     trace_norm,
 )
 from holevo_sdp.bayes.counts import count_vectors, log_chances, multinomial_chances, number_of_count_vectors
-from holevo_sdp.bayes.mesh import ORDER, Interpolant
 from holevo_sdp.bayes.states import require_blocks
 from holevo_sdp.geometry.symmetry import spin_factors
+from holevo_sdp.mesh import ORDER, Interpolant
 from holevo_sdp.models.inputs import require_size
 
 _MAX_DIMENSION, _MAX_QUBITS, _MAX_COUNT_VECTORS = 64, 50, 1000

@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import EPS, Array, adjoint, pieces, projectors, read_only, reciprocal, tensor_power
-from holevo_sdp.bayes.mesh import ORDER, Mesh, nodes
 from holevo_sdp.bayes.path import Accuracy, Path
 from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
@@ -23,6 +22,7 @@ from holevo_sdp.bayes.setting import Function, Setting
 from holevo_sdp.bayes.states import block_factors, converged, require_blocks, state_errors
 from holevo_sdp.bounds.measurement import Measurement
 from holevo_sdp.errors import ModelError, TooLargeError
+from holevo_sdp.mesh import ORDER, Mesh, nodes
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import require_size
 from holevo_sdp.threads import one_thread

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, reciprocal
-from holevo_sdp.bayes.mesh import TOLERANCE, WEIGHTS, Assessment, Mesh, Sampler, halved, nodes, refine_worst
 from holevo_sdp.bayes.path import Path
 from holevo_sdp.bayes.prior import PriorLike, read_prior
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.metric import sld_metric
 from holevo_sdp.geometry.uncertainty import information_range
+from holevo_sdp.mesh import TOLERANCE, WEIGHTS, Assessment, Mesh, Sampler, halved, nodes, refine_worst
 from holevo_sdp.models.base import state_of
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import as_count, as_finite_real

@@ -7,11 +7,11 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, adjoint, tensor_power
-from holevo_sdp.bayes.mesh import TOLERANCE, Marking, Mesh, Result, refine
 from holevo_sdp.bayes.path import Accuracy
 from holevo_sdp.bayes.setting import Setting
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.geometry.symmetry import spin_factors
+from holevo_sdp.mesh import TOLERANCE, Marking, Mesh, Result, refine
 
 # A cell with less of the prior's mass cannot move a value by the tolerance, however coarse it is.
 _NEGLIGIBLE_MASS = 1e-14

@@ -12,7 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, pieces, reciprocal
-from holevo_sdp.bayes.mesh import (
+from holevo_sdp.bayes.overlaps import Overlaps
+from holevo_sdp.bayes.path import Path
+from holevo_sdp.bayes.prior import Prior, PriorLike
+from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
+from holevo_sdp.bayes.setting import Setting
+from holevo_sdp.bayes.states import state_errors
+from holevo_sdp.mesh import (
     ORDER,
     TOLERANCE,
     Assessment,
@@ -24,12 +30,6 @@ from holevo_sdp.bayes.mesh import (
     refine_worst,
     series_tail,
 )
-from holevo_sdp.bayes.overlaps import Overlaps
-from holevo_sdp.bayes.path import Path
-from holevo_sdp.bayes.prior import Prior, PriorLike
-from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
-from holevo_sdp.bayes.setting import Setting
-from holevo_sdp.bayes.states import state_errors
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.threads import one_thread
 

@@ -25,82 +25,94 @@ _HOLEVO_TOLERANCE, _NAGAOKA_HAYASHI_TOLERANCE = 1e-10, 1e-9
 
 
 class Sensitivity(NamedTuple):
-    """d `value` = tr(d rho C_0) + sum_j tr(d D_j C_j), with the `cotangents` C (1 + p, n', n') in a `basis`."""
+    """d `value` = tr(d rho C_0) + sum_j tr(d D_j C_j). Each block has its `cotangents` C (1 + p, n', n') in its basis."""
 
     value: float
-    cotangents: Array
-    basis: Array
+    cotangents: list[Array]
+    bases: list[Array]
 
 
 class _Optimum(NamedTuple):
-    """X (K, n', n') and Q (n', n') in the eigenbasis, and y (K, q) for the whitened parameters."""
+    """Each block's X (K, n', n') and Q (n', n') in its eigenbasis, and y (K, q) for the whitened parameters."""
 
     value: float
-    observables: Array
-    moment: Array
+    observables: list[Array]
+    moments: list[Array]
     multipliers: Array
 
 
 def sensitivity(question: Question, bound: str) -> Sensitivity:
-    """For one point of a single copy in a single block, whose bound is neither zero nor infinite."""
-    (system,) = question.state.eigensystems
-    value, observables, moment, multipliers = OPTIMA[bound](question, system)
-    multipliers, basis, weights = multipliers @ question.form.transform[0], system.vectors()[0, 0], system.values[0, 0]
-    derivatives = pair_derivatives(system, question.modes.gains, question.modes.amplitudes)[0, :, 0]
+    """For one point of a single copy, whose blocks differ in size, and whose bound is neither zero nor infinite."""
+    systems, modes = question.state.eigensystems, question.modes
+    value, observables, moments, multipliers = OPTIMA[bound](question)
+    multipliers, bases = multipliers @ question.form.transform[0], [system.vectors()[0, 0] for system in systems]
+    derivatives = [pair_derivatives(system, modes.gains, modes.amplitudes)[0, :, 0] for system in systems]
     if question.form.directions.singular.any():
         # The observables' blocks inside the kernel cost nothing, but the derivatives' changes can see them.
-        responses = (flatten(observables) @ adjoint(flatten(derivatives))).real
-        amplitudes, blocks = question.solution(question.target.matrix - responses)
-        observables = observables + transformed(question.operators(0 * amplitudes, blocks)[0], adjoint(basis))
-    # Between support and kernel, Q follows from the fact that turning the whole model changes no bound.
-    rank = np.count_nonzero(weights)
-    forces = np.tensordot(multipliers, derivatives, 1)
+        responses = sum((flatten(x) @ adjoint(flatten(d))).real for x, d in zip(observables, derivatives, strict=True))
+        amplitudes, poles = question.solution(question.target.matrix - responses)
+        inside = question.state.block_operators(0 * amplitudes, poles)
+        observables = [
+            x + transformed(part[0, :, 0], adjoint(basis))
+            for x, part, basis in zip(observables, inside, bases, strict=True)
+        ]
+    blocks = zip(systems, observables, moments, derivatives, strict=True)
+    return Sensitivity(value, [_cotangents(*block, multipliers) for block in blocks], bases)
+
+
+def _cotangents(
+    system: Eigensystem, observables: Array, moment: Array, derivatives: Array, multipliers: Array
+) -> Array:
+    """Between support and kernel, Q follows from the fact that turning a whole block changes no bound."""
+    weights = system.values[0, 0]
+    rank, forces = np.count_nonzero(weights), np.tensordot(multipliers, derivatives, 1)
     commutator = (forces[:, :rank] @ observables[..., rank:] - observables[:, :rank] @ forces[..., rank:]).sum(0)
     moment[:rank, rank:] = 2 * commutator / weights[:rank, None]
     moment[rank:, :rank] = adjoint(moment[:rank, rank:])
-    return Sensitivity(value, np.concatenate([[moment], np.tensordot(-2 * multipliers.T, observables, 1)]), basis)
+    return np.concatenate([[moment], np.tensordot(-2 * multipliers.T, observables, 1)])
 
 
-def _in_eigenbasis(question: Question, system: Eigensystem, amplitudes: Array) -> Array:
-    return pair_operators(system, question.modes.gains, amplitudes[None])[0, :, 0]
+def _in_eigenbases(question: Question, amplitudes: Array) -> list[Array]:
+    return [pair_operators(system, question.modes.gains, amplitudes)[0, :, 0] for system in question.state.eigensystems]
 
 
-def _sld(question: Question, system: Eigensystem) -> _Optimum:
-    amplitudes = (question.matrix @ question.form.scores).view(question.modes.amplitudes.dtype)
-    observables = _in_eigenbasis(question, system, amplitudes[0])
-    return _Optimum(question.sld_cost[0], observables, (observables @ observables).sum(0), question.matrix[0])
+def _sld(question: Question) -> _Optimum:
+    observables = _in_eigenbases(
+        question, (question.matrix @ question.form.scores).view(question.modes.amplitudes.dtype)
+    )
+    return _Optimum(question.sld_cost[0], observables, [(x @ x).sum(0) for x in observables], question.matrix[0])
 
 
-def _holevo(question: Question, system: Eigensystem) -> _Optimum:
+def _holevo(question: Question) -> _Optimum:
     problem, size = holevo_problem(question, slice(None))
     bracket = holevo.solve(problem, _HOLEVO_TOLERANCE)
     amplitudes, dual = size * certify(problem, bracket.dual).primal.observables, bracket.dual.antisymmetric
     multipliers = problem.responses(amplitudes + dual @ problem.commute(amplitudes))
-    observables = _in_eigenbasis(question, system, amplitudes[0])
-    moment = (observables @ (observables - 1j * np.tensordot(dual[0], observables, 1))).sum(0)
-    return _Optimum(size.item() ** 2 * bracket.lower[0], observables, moment, multipliers[0])
+    observables = _in_eigenbases(question, amplitudes)
+    moments = [(x @ (x - 1j * np.tensordot(dual[0], x, 1))).sum(0) for x in observables]
+    return _Optimum(size.item() ** 2 * bracket.lower[0], observables, moments, multipliers[0])
 
 
-def _nagaoka_hayashi(question: Question, system: Eigensystem) -> _Optimum:
+def _nagaoka_hayashi(question: Question) -> _Optimum:
     reduction = Reduction(question, 0, nagaoka_hayashi.admit)
     with reduction.threads():
-        bracket, (block,) = (
-            nagaoka_hayashi.solve(reduction.problem, _NAGAOKA_HAYASHI_TOLERANCE),
-            reduction.problem.blocks,
-        )
-    rotation, levels = reduction.scale**0.5 * reduction.rotation, np.eye(system.values.shape[-1])
-    observables = transformed(block.operators(bracket.observables[0]), reduction.frame.blocks[0].widened(levels))
-    moment = np.zeros(levels.shape, complex)
-    blocks = bracket.moments[0].reshape((reduction.problem.count, block.rank) * 2)
-    moment[: block.rank, : block.rank] = (
-        reduction.scale * np.einsum("kakb", blocks) / np.outer(block.roots, block.roots)
-    )
-    return _Optimum(
-        reduction.scale * bracket.lower, np.tensordot(rotation, observables, 1), moment, rotation @ bracket.multipliers
-    )
+        bracket = nagaoka_hayashi.solve(reduction.problem, _NAGAOKA_HAYASHI_TOLERANCE)
+    rotation, count = reduction.scale**0.5 * reduction.rotation, reduction.problem.count
+    solved = zip(reduction.problem.blocks, reduction.frame.blocks, bracket.observables, bracket.moments, strict=True)
+    observables, moments = [], []
+    for system in question.state.eigensystems:
+        levels = np.eye(system.values.shape[-1])
+        observables.append(np.zeros((len(rotation), *levels.shape), complex))
+        moments.append(np.zeros(levels.shape, complex))
+        if system.values.any():  # the problem has no empty blocks
+            block, frame, rows, joint = next(solved)
+            observables[-1] += np.tensordot(rotation, transformed(block.operators(rows), frame.widened(levels)), 1)
+            traced = np.einsum("kakb", joint.reshape((count, block.rank) * 2))
+            moments[-1][: block.rank, : block.rank] = reduction.scale * traced / np.outer(block.roots, block.roots)
+    return _Optimum(reduction.scale * bracket.lower, observables, moments, rotation @ bracket.multipliers)
 
 
-OPTIMA: dict[str, Callable[[Question, Eigensystem], _Optimum]] = {
+OPTIMA: dict[str, Callable[[Question], _Optimum]] = {
     "sld": _sld,
     "holevo": _holevo,
     "nagaoka_hayashi": _nagaoka_hayashi,

@@ -1,122 +1,148 @@
-"""exp(t A) y at many times, for a linear map A that is known only by its action.
+"""The solution of a Lindblad or Schroedinger equation, together with its derivatives.
 
-scipy's `expm_multiply` shares work only between evenly spaced times, and its ODE solvers need ten times the
-products for this accuracy. One Krylov basis serves every time that it reaches.
+Time is divided into cells, on each of which the weights of the equation's terms are polynomials. Where they are constant,
+as in a wait, the exponential is taken in a Krylov basis. Elsewhere the equation is integrated.
 """
 
-from collections.abc import Callable
+import copy
+import math
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
-import scipy
 
-from holevo_sdp.arrays import EPS, Array, norm, pieces, real_view
-from holevo_sdp.errors import TooLargeError
+from holevo_sdp.arrays import EPS, Array, flatten, norm
+from holevo_sdp.channels.driven import integrate
+from holevo_sdp.channels.generator import Generator, Part
+from holevo_sdp.channels.krylov import evolve
+from holevo_sdp.channels.process import Accuracy, Link, Passage
+from holevo_sdp.channels.signals import Signals, Weights
+from holevo_sdp.channels.spaces import Kets
+from holevo_sdp.models.dynamics.equation import Equation
+from holevo_sdp.models.dynamics.liouvillian import Products
+from holevo_sdp.models.dynamics.operators import Operator, dagger, norm_bound
+from holevo_sdp.models.inputs import require_size
 
-MAX_RESTARTS = 10_000
-
-# A space of up to this many real numbers may be spanned whole, and then any time is reached in one step.
-_SMALL_SPACE = 800
-
-# A new vector that is this small beside its image may show that the space is exhausted.
-_EXHAUSTED = 1e-8
-
-# A step beyond the basis's reach is shortened by this factor.
-_SHORTER = 0.85
-
-# No true solution grows by this factor in one step.
-_RUNAWAY = 1e3
-
-_BASIS_VECTORS = 80
-_BASIS_NUMBERS = 2**27
+# The integrators hold about so many jets.
+_WORKSPACE = 16
 
 
-def evolve(generator: Callable[[Array], Array], start: Array, times: Array) -> tuple[Array, Array]:
-    """The complex arrays (T, *start.shape) at `times` >= 0 in any order, and their relative errors (T,)."""
-    vector = real_view(start.astype(complex).ravel())
-    results, errors = np.empty((len(times), len(vector))), np.zeros(len(times))
-    results[times == 0] = vector
+class Evolution:
+    """Under an `equation` with these `signals` up to the time `end`, in a `space`."""
 
-    def act(real: Array) -> Array:
-        return real_view(generator(real.view(complex).reshape(start.shape)).ravel())
+    def __init__(self, equation: Equation, signals: Signals | None, end: float, space: Kets) -> None:
+        self.equation, self.signals, self.space = equation, signals, space
+        self._weights = Weights([term.signals for term in equation.terms], signals, end)
+        self._is_backwards = False
 
-    now, end, error = 0.0, float(times.max()), 0.0
-    while now < end and (size := norm(vector)):
-        basis, hessenberg = _krylov(act, vector / size, end - now)
-        step = _reach(hessenberg, end - now)
-        if end - now > MAX_RESTARTS * step:
-            raise TooLargeError(
-                f"The evolution to time {end:g} needs about {(end - now) / step:.1g} steps; the limit is "
-                f"{MAX_RESTARTS}. Go to a rotating frame, or remove the fastest decay."
-            )
-        later = end if step == end - now else now + step
-        reached = np.flatnonzero((times > now) & (times <= later))
-        for part in pieces(len(reached), hessenberg.size):
-            chosen = reached[part]
-            results[chosen] = size * _first_columns(hessenberg, times[chosen] - now) @ basis
-        errors[reached] = error + _tolerance(hessenberg, times[reached] - now)
-        vector = size * _first_columns(hessenberg, np.array([step]))[0] @ basis
-        now, error = later, error + float(_tolerance(hessenberg, step))
-    results[times > now] = 0
-    return results.view(complex).reshape(len(times), *start.shape), errors
+    def backwards(self) -> "Evolution":
+        """The adjoint, which runs from each time back to 0."""
+        adjoint = copy.copy(self)
+        adjoint._maps = [each.transpose() if isinstance(each, Products) else dagger(each) for each in self._maps]
+        adjoint._is_backwards = not self._is_backwards
+        return adjoint
 
+    def solve(self, start: Array, times: Array, links: Sequence[Link]) -> Passage:
+        """One input (R, n, C) at the `times` (T,), as (T, R, n, C)."""
+        require_size("The output and the workspace", (len(times) + _WORKSPACE, *start.shape), "Ask for fewer times.")
+        # One more time, before anything has decayed, shows whether a derivative was ever there.
+        end = times.max()
+        times = np.append(times, end / max(self._integrals(end[None])[0, 0], 1))
+        integrals = self._integrals(times)
+        turning, sizes, decay = integrals[:, 0], integrals[:, 1:-1], integrals[:, -1]
 
-def _krylov(act: Callable[[Array], Array], unit: Array, duration: float) -> tuple[Array, Array]:
-    """A basis (m, N) and the (m + 1) x (m + 1) matrix of A on it, whose last row collects the error.
+        # In these units every row is about as large as the others, and so as accurate.
+        units = norm(flatten(start))
+        for index, source, target in links:
+            units[target] += sizes[:, index - 1].max() * units[source]
+        units[units == 0] = 1
+        vectors = self.space.packed(start / units[:, None, None])
+        vectors, errors = self._solved(self._generator(links, units, vectors.shape[1:]), vectors, times)
+        jets = self.space.unpacked(vectors * units[:, None])
 
-    In a large space each vector is made orthogonal only to the last two. The error estimate holds either way.
-    """
-    small = len(unit) <= _SMALL_SPACE
-    most = len(unit) if small else int(np.clip(_BASIS_NUMBERS // len(unit), 16, _BASIS_VECTORS))
-    basis, hessenberg = np.empty((most + 1, len(unit))), np.zeros((most + 1, most + 1))
-    basis[0], check = unit, 8
-    for count in range(1, most + 1):
-        image, recent = act(basis[count - 1]), slice(0 if small else max(count - 2, 0), count)
-        length = norm(image)
-        for _ in range(1 + small):
-            overlaps = basis[recent] @ image
-            image -= overlaps @ basis[recent]
-            hessenberg[recent, count - 1] += overlaps
-        hessenberg[count, count - 1] = rest = norm(image)
-        known = hessenberg[: count + 1, : count + 1]
-        if count == check or rest <= _EXHAUSTED * length:
-            check = count + max(count // 4, 6)
-            if _is_accurate(known, duration):
-                break
-        basis[count] = image / rest
-    return basis[:count], known
+        peaks = sizes
+        if self.signals is None:
+            early = norm(flatten(jets[-1]))[[link.target for link in links]] if links else sizes[-1]
+            peaks = np.minimum(np.outer(times / (times[-1] or 1), early), sizes)
+        else:
+            errors = errors + (self.signals.error + 2 * EPS) * (1 + turning)
+        return Passage(jets[:-1], Accuracy.of(errors[:-1], sizes[:-1], decay[:-1])._replace(peaks=peaks[:-1]))
 
+    def _solved(self, generator: Generator, start: Array, times: Array) -> tuple[Array, Array]:
+        """The vectors (T, C, R, Z) and their errors (T,)."""
+        if not self._is_backwards or self.signals is None:
+            return self._forwards_in_time(generator, start, times)
+        results, errors = np.empty((len(times), *start.shape), complex), np.zeros(len(times))
+        for index, time in enumerate(times):
+            results[index], edges = start, self._weights.edges
+            for cell in np.flatnonzero(edges[:-1] < time)[::-1]:
+                duration = min(edges[cell + 1], time) - edges[cell]
+                (results[index],), (error,) = self._across(
+                    generator, cell, results[index], duration[None], backwards=True
+                )
+                errors[index] += error
+        return results, errors
 
-def _first_columns(hessenberg: Array, durations: Array) -> Array:
-    """Those of exp(t H) for each duration, (T, m), without the row of the error.
+    def _forwards_in_time(self, generator: Generator, state: Array, times: Array) -> tuple[Array, Array]:
+        results, errors = np.empty((len(times), *state.shape), complex), np.zeros(len(times))
+        results[times == 0], edges, error = state, self._weights.edges, 0.0
+        for cell in np.flatnonzero(edges[:-1] < times.max()):
+            left, right = edges[cell], min(edges[cell + 1], times.max())
+            inside = np.flatnonzero((times > left) & (times <= right))
+            states, added = self._across(generator, cell, state, np.append(times[inside], right) - left)
+            results[inside], errors[inside] = states[:-1], error + added[:-1]
+            state, error = states[-1], error + added[-1]
+        return results, errors
 
-    `expm` alone loses ten times more than rounding, because it starts to square from a norm of 5. So
-    each duration is first cut into 2^k parts of norm 1.
-    """
-    halvings = np.maximum(np.frexp(durations * _rate(hessenberg))[1], 0)
-    exponentials = scipy.linalg.expm(np.ldexp(durations, -halvings)[:, None, None] * hessenberg)
-    for done in range(halvings.max()):
-        parts = exponentials[halvings > done]
-        exponentials[halvings > done] = parts @ parts
-    return exponentials[:, :-1, 0]
+    def _across(
+        self, generator: Generator, cell: int, start: Array, durations: Array, backwards: bool = False
+    ) -> tuple[Array, Array]:
+        """From the cell's left edge for these `durations`, or `backwards` to that edge. The last is the longest."""
+        means = self._weights.means[cell]
+        if self._weights.is_constant[cell]:
+            return evolve(lambda jets: generator(means, jets), start, durations)
+        weights = self._weights.polynomial(cell)
+        origin, direction = (durations[-1], -1) if backwards else (0, 1)
 
+        def at(time: float, jets: Array) -> Array:
+            return generator(weights(origin + direction * time), jets)
 
-def _reach(hessenberg: Array, duration: float) -> float:
-    """How far this basis can be trusted, up to `duration`."""
-    while not _is_accurate(hessenberg, duration):
-        duration = min(_SHORTER * duration, len(hessenberg) ** 2 / _rate(hessenberg))
-    return duration
+        states, error = integrate(at, self.space, direction * means @ self._energies, start, durations)
+        return states, np.full(len(durations), error)
 
+    def _generator(self, links: Sequence[Link], units: Array, shape: tuple[int, ...]) -> Generator:
+        parts, rows = [], range(shape[0])
+        for term, linear_map, weight in zip(self.equation.terms, self._maps, self._weights.of_terms, strict=True):
+            if term.index == 0:
+                parts.append(Part(linear_map, 1, weight, rows, rows))
+            for index, source, target in links:
+                if index == term.index:
+                    factor = units[source] / units[target]
+                    parts.append(Part(linear_map, factor, weight, rows[source : source + 1], rows[target : target + 1]))
+        return Generator(parts, shape, self.space.number, self._weights.count)
 
-def _is_accurate(hessenberg: Array, duration: float) -> bool:
-    with np.errstate(all="ignore"):  # beyond its reach, the projection may grow without limit
-        column = scipy.linalg.expm(duration * hessenberg)[:, 0]
-    return bool(abs(column[-1]) <= _tolerance(hessenberg, duration) and np.abs(column).max() < _RUNAWAY)
+    @cached_property
+    def _maps(self) -> list[Operator | Products]:
+        return [self.space.linear_map(term) for term in self.equation.terms]
 
+    @cached_property
+    def _energies(self) -> Array:
+        """(weights, levels): the diagonal of the Hamiltonian that each weight multiplies."""
+        energies = np.zeros((self._weights.count, self.space.levels))
+        for term, weight in zip(self.equation.terms, self._weights.of_terms, strict=True):
+            if term.index == 0 and term.hamiltonian is not None:
+                energies[weight] = self.space.energies(term.hamiltonian)
+        return energies
 
-def _tolerance(hessenberg: Array, duration: Array | float) -> Array | float:
-    """What rounding the generator alone would cost."""
-    return 2 * EPS * (1 + duration * _rate(hessenberg))
+    def _integrals(self, times: Array) -> Array:
+        """(T, 1 + p + 1): up to each time, those of the size of A, of each A_j, and of the fastest decay."""
+        return self._weights.integrals(times) @ self._sizes
 
-
-def _rate(hessenberg: Array) -> float:
-    return float(np.abs(hessenberg).sum(0).max())
+    @cached_property
+    def _sizes(self) -> Array:
+        sizes = np.zeros((self._weights.count, len(self.equation.names) + 2))
+        for term, weight in zip(self.equation.terms, self._weights.of_terms, strict=True):
+            sizes[weight, term.index] = term.size()
+            if term.index == 0:
+                sizes[weight, -1] = 4 * math.fsum(norm_bound(left) * norm_bound(right) for left, right in term.pairs)
+        return self.space.systems * sizes

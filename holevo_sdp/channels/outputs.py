@@ -1,31 +1,25 @@
-"""From what goes into a process, and what comes out, to a model with its errors."""
+"""From a user's state or model to the jet that goes into a channel, and from the one that comes out to a model."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, norm, reciprocal
-from holevo_sdp.channels.processes import ChannelOutput, Lindblad, Process
+from holevo_sdp.arrays import EPS, Array, flatten, shaped
+from holevo_sdp.channels.process import Accuracy
+from holevo_sdp.channels.spins import block_entries, block_sizes
+from holevo_sdp.channels.steps import Jet
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.assembly import checked_sum
 from holevo_sdp.models.base import holding, state_of
 from holevo_sdp.models.checks import Input
 from holevo_sdp.models.inputs import LARGEST_DEFECT, Operand, as_vector, shape_of, unvectorised
 from holevo_sdp.models.model import Model, as_one_copy, dense_matrices, factor_model
-from holevo_sdp.models.partition import dense_blocks, one_block
-from holevo_sdp.models.precision import SAFETY, Errors
+from holevo_sdp.models.partition import dense_blocks, listed_blocks, one_block
+from holevo_sdp.models.precision import Errors
+from holevo_sdp.models.state import DirectSum
 
 # A derivative of which less than this survives may have decayed into its error. It is then faint, but not absent.
 _DECAYED = 1e-2
-
-
-class _Point(NamedTuple):
-    """One point of an input model: its `jet` (1 + q, n, .), and the errors of the state and of its q derivatives."""
-
-    jet: Array
-    is_factor: bool
-    error: float
-    slope_errors: Array
 
 
 def input_factor(state: Operand, dimension: int) -> Array:
@@ -45,102 +39,102 @@ def input_factor(state: Operand, dimension: int) -> Array:
     return factor / float(np.linalg.norm(factor))
 
 
-def output_model(output: ChannelOutput, names: tuple[str, ...], batch: tuple[int, ...], is_split: bool = True) -> Model:
-    """The model of what a process gave. Unless it `is_split` into blocks, it has a single eigenbasis."""
-    jets, errors = output.jets, _errors(output)
-    if output.is_factor and jets.shape[-1] <= jets.shape[-2]:
-        jets = jets.reshape(batch + jets.shape[1:])
-        return factor_model(jets[..., 0, :, :], jets[..., 1:, :, :], names, errors)
-    if output.is_factor:
-        jets = _squared(jets, jets[:, :1])
-    rho, drho = jets[:, 0], jets[:, 1:]
-    stacks = dense_blocks(rho, drho, None, None) if is_split else [one_block(rho, drho)]
+def input_jet(model: Model, parameters: int, qubits: int = 0) -> Jet:
+    """The model's parameters are the first among so many. It is read as spin blocks if there are `qubits`."""
+    state = as_one_copy(model)
+    factor = None if qubits else state.factor_jet()
+    if factor is not None:
+        values = factor
+    elif qubits:
+        values = _as_spin_blocks(state, qubits)[..., None]
+    else:
+        rho, drho = dense_matrices(model)
+        values = flatten(np.concatenate([rho[:, None], drho], axis=1))[..., None]
+    values = np.pad(values, [(0, 0), (0, parameters - len(model.names)), (0, 0), (0, 0)])
+
+    own, places = state.precision, np.eye(len(model.names), parameters)
+    inherited = Accuracy(
+        error=own.state,
+        decay=np.zeros_like(own.state),
+        sizes=own.sizes @ places,
+        peaks=own.sizes @ places,
+        slope_errors=(own.derivatives + state.kernel.ignored) @ places,
+        rounding=own.rounding @ places,
+        rates=own.rates @ places,
+    )
+    accuracy = Accuracy(*(shaped(part, model.batch_shape) for part in inherited))
+    return Jet(shaped(values, model.batch_shape).astype(complex), factor is not None, accuracy)
+
+
+def _as_spin_blocks(state: DirectSum, qubits: int) -> Array:
+    """The flat entries (B, 1 + p, M), from whichever blocks the state is held in."""
+    sizes = np.array(block_sizes(qubits))
+    widths, firsts = np.repeat(sizes, sizes), np.repeat(np.cumsum(sizes) - sizes, sizes)
+    row_starts = np.cumsum(widths) - widths
+    entries = np.zeros((len(state.precision.state), 1 + state.precision.sizes.shape[1], block_entries(qubits)), complex)
+    for part in state.blocks:
+        rho, drho = part.jets()
+        jets = np.concatenate([rho[:, None], state.in_own_parameters(drho)], axis=1)
+        rows, columns = part.indices[:, :, None], part.indices[:, None]
+        is_inside = firsts[rows] == firsts[columns]
+        if jets[..., ~is_inside].any():
+            raise ModelError(
+                f"The input has coherences between the spin blocks of {qubits} qubits, which no such state has."
+            )
+        entries[..., (row_starts[rows] + columns - firsts[columns])[is_inside]] = jets[..., is_inside]
+    return entries
+
+
+def output_model(jet: Jet, names: tuple[str, ...], qubits: int = 0, is_split: bool = True) -> Model:
+    """The model of a `jet`, which holds spin blocks if there are `qubits`.
+
+    Any other matrix `is_split` by its pattern of zeros, or else has a single eigenbasis.
+    """
+    if not names:
+        return _without_parameters(jet, qubits)
+    batch, errors = jet.values.shape[:-3], _errors(jet)
+    if jet.is_factor:
+        return factor_model(jet.values[..., 0, :, :], jet.values[..., 1:, :, :], names, errors)
+    entries = jet.values.reshape(-1, *jet.values.shape[-3:-1])
+    blocks = as_blocks(entries, block_sizes(qubits) if qubits else (math.isqrt(entries.shape[-1]),))
+    rhos, drhos = [block[:, 0] for block in blocks], [block[:, 1:] for block in blocks]
+    if qubits:
+        stacks = listed_blocks(rhos, drhos)
+    else:
+        stacks = dense_blocks(rhos[0], drhos[0], None, None) if is_split else [one_block(rhos[0], drhos[0])]
     return holding(Model, checked_sum(stacks, Input(batch, names, EPS, EPS, errors)), names, batch)
 
 
-def chained(process: Process, names: tuple[str, ...], batch: tuple[int, ...], model: Model) -> Model:
-    """The output for an input that has parameters of its own, by the chain rule. Those of one name are one."""
-    try:
-        shape = np.broadcast_shapes(batch, model.batch_shape)
-    except ValueError:
-        raise ModelError(
-            f"The channel's times have the shape {batch}, but the model's batch {model.batch_shape}."
-        ) from None
-    times, owners = (
-        np.broadcast_to(np.arange(np.prod(own, dtype=int)).reshape(own), shape).ravel()
-        for own in (batch, model.batch_shape)
-    )
-    joint = tuple(dict.fromkeys(model.names + names))
-    places = [joint.index(name) for name in names]
-
-    order, outputs = [], []
-    for index, point in enumerate(_points(model)):
-        order.append(np.flatnonzero(owners == index))
-        outputs.append(_chain_rule(process.at(times[order[-1]]), point, places, len(joint)))
-    back = np.argsort(np.concatenate(order))
-    *arrays, kinds = zip(*outputs, strict=True)
-    jets, errors, sizes, surviving = (np.concatenate(parts)[back] for parts in arrays)
-    return output_model(ChannelOutput(jets, errors, sizes, surviving, kinds[0]), joint, shape)
+def as_blocks(entries: Array, sizes: tuple[int, ...]) -> list[Array]:
+    """From flat entries (..., M) to matrices of these `sizes`."""
+    parts = np.split(entries, np.cumsum(np.square(sizes))[:-1], axis=-1)
+    return [part.reshape(*part.shape[:-1], size, size) for part, size in zip(parts, sizes, strict=True)]
 
 
-def _points(model: Model) -> list[_Point]:
-    state = as_one_copy(model)
-    jets = state.factor_jet()
-    is_factor = jets is not None
-    if jets is None:
-        rho, drho = dense_matrices(model)
-        jets = np.concatenate([rho[:, None], drho], axis=1)
-    slope_errors = state.precision.derivatives + state.kernel.ignored
-    return [
-        _Point(jet, is_factor, *errors) for jet, *errors in zip(jets, state.precision.state, slope_errors, strict=True)
-    ]
+def _without_parameters(jet: Jet, qubits: int) -> Model:
+    """A model is checked with at least one derivative, so it gets one that is zero and is then dropped."""
+    values = np.concatenate([jet.values, np.zeros_like(jet.values)], axis=-3)
+    model = output_model(Jet(values, jet.is_factor, Accuracy.of(jet.accuracy.error, np.zeros(1))), ("none",), qubits)
+    return holding(Model, state_of(model).reparametrised(np.zeros((1, 0, 1))), (), model.batch_shape)
 
 
-def _chain_rule(process: Process, point: _Point, places: list[int], count: int) -> ChannelOutput:
-    """d(output) = d(process)(input) + process(d(input)). The process's parameters lie at `places` among all `count`."""
-    own, carried, is_factor = _applied(process, point)
-    times, inherited = len(own.jets), len(carried)
-    jets = np.zeros((times, 1 + count, *own.jets.shape[2:]), complex)
-    jets[:, [0, *(1 + place for place in places)]] = own.jets
-    jets[:, 1 : 1 + inherited] += np.swapaxes(carried, 0, 1)
-
-    errors = own.errors + point.error
-    sizes, surviving = np.zeros((times, count)), np.ones((times, count))
-    sizes[:, places], surviving[:, places] = own.sizes, own.surviving
-    # The input's errors are written as terms of a size that has such a rounding.
-    terms = norm(flatten(point.jet[1:])) + point.slope_errors / (errors[:, None] + EPS)
-    sizes[:, :inherited] += terms
-    shrinking = norm(flatten(jets[:, 1 : 1 + inherited])) * reciprocal(terms) + (terms == 0)
-    surviving[:, :inherited] *= np.minimum(SAFETY * shrinking, 1)
-    return ChannelOutput(jets, errors, sizes, surviving, is_factor)
-
-
-def _applied(process: Process, point: _Point) -> tuple[ChannelOutput, Array, bool]:
-    """The output for the input state, the images (q, T, n, .) of the input's derivatives, and if all are factors."""
-    plain, jet = process.without_derivatives(), point.jet
-    if isinstance(process, Lindblad) and isinstance(plain, Lindblad):
-        jet = _squared(jet[None], jet[None, :1])[0] if point.is_factor else jet
-        return process.on_matrix(jet[0]), np.array([plain.on_matrix(slope).jets[:, 0] for slope in jet[1:]]), False
-    own, carried = process(jet[0]), np.array([plain(slope).jets[:, 0] for slope in jet[1:]])
-    if point.is_factor:
-        return own, carried, True
-    # The process gave K X for each matrix X, and it gives K itself for the identity.
-    kraus = plain(np.eye(jet.shape[-1])).jets
-    return own._replace(jets=_squared(own.jets, kraus)), carried @ adjoint(kraus[:, 0]), False
-
-
-def _squared(jets: Array, right: Array) -> Array:
-    """From the jets (T, 1 + p, n, .) of a to those of a `right`^H, for a product in which both factors change alike."""
-    products = jets @ adjoint(right)
-    products[:, 1:] += adjoint(products[:, 1:])
-    return products
-
-
-def _errors(output: ChannelOutput) -> Errors:
+def _errors(jet: Jet) -> Errors:
     """Where terms cancel, as for a probe along the field, what is left of a derivative is their rounding.
 
     That does not hold for one that has decayed, nor after so many periods that few digits are left.
     """
-    errors = (output.errors[:, None] + EPS) * output.sizes
-    rounding = np.where((output.surviving > _DECAYED) & (output.errors[:, None] < LARGEST_DEFECT), errors, 0)
-    return Errors(atol=output.errors, derivatives=errors, rounding=rounding, rates=2 * output.sizes)
+    accuracy, norms = jet.accuracy, jet.slope_norms()
+    error, sizes = accuracy.error[..., None], np.maximum(accuracy.sizes, norms)
+    own = (error + EPS) * sizes
+    has_decayed = (norms + own < _DECAYED * accuracy.peaks) & (accuracy.decay[..., None] > -math.log(_DECAYED))
+    rounding = np.where(has_decayed | (error > LARGEST_DEFECT), 0, own + accuracy.rounding)
+
+    def over_points(values: Array) -> Array:
+        return np.broadcast_to(values, norms.shape).reshape(-1, norms.shape[-1])
+
+    return Errors(
+        atol=over_points(error)[:, 0],
+        derivatives=over_points(own + accuracy.slope_errors),
+        rounding=over_points(rounding),
+        rates=over_points(2 * sizes + accuracy.rates),
+    )

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, norm, read_only, real_view, transformed
+from holevo_sdp.arrays import Array, adjoint, flatten, hermitian_part, norm, read_only, real_view, transformed
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS, bound_names
 from holevo_sdp.bounds.question import Question
-from holevo_sdp.bounds.sensitivity import OPTIMA, sensitivity
-from holevo_sdp.channels.channel import Channel, process_of
-from holevo_sdp.channels.operators import dense
+from holevo_sdp.bounds.sensitivity import OPTIMA, Sensitivity, sensitivity
+from holevo_sdp.channels.channel import Channel, circuit_of
+from holevo_sdp.channels.circuit import Circuit
 from holevo_sdp.channels.outputs import output_model
-from holevo_sdp.channels.processes import ChannelOutput, Kraus, Lindblad, Process, Unitary
+from holevo_sdp.channels.steps import Jet, pulled_back, run
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.target import Weight
-from holevo_sdp.models.inputs import Seed, as_count, as_generator, require_dimension
+from holevo_sdp.models.inputs import Seed, as_count, as_generator
 from holevo_sdp.models.names import Interest, parameter_indices
 from holevo_sdp.progress import tracked
 from holevo_sdp.threads import threads_for
@@ -27,6 +27,9 @@ _INFINITE = 1e3
 
 # Then so many basis kets are tried.
 _MOST_KETS = 64
+
+# A process is tabulated if that pays over so many evaluations.
+_EVALUATIONS = 300
 
 # L-BFGS remembers so many steps, and stops at these changes of the bound's logarithm, near its solver's error.
 _MEMORY, _SETTLED_VALUE, _SETTLED_GRADIENT = 30, 1e-11, 1e-8
@@ -161,32 +164,34 @@ def log_bound(
 ) -> tuple[float, Array]:
     """Its value and gradient, for a ket of any norm that is given by its real and imaginary parts."""
     length = norm(coordinates)
-    ket = (coordinates / length).view(complex)[:, None]
-    output = process_of(channel)(ket)
-    question = Question.pose(output_model(output, channel.names, (), is_split=False), weight, wanted, None)
+    circuit, ket = circuit_of(channel), (coordinates / length).view(complex)[:, None]
+    output = run(circuit.steps, circuit.names, Jet.of_state(ket, len(circuit.names)))
+    model = output_model(output, circuit.names, circuit.blocked_qubits, is_split=False)
+    question = Question.pose(model, weight, wanted, None)
     if not question.posed[0]:
         return _INFINITE, np.zeros_like(coordinates)
-    value, cotangents, basis = sensitivity(question, bound)
-    gradient = real_view(_pulled_back(process_of(channel), ket, output, cotangents, basis).ravel())
+    response = sensitivity(question, bound)
+    gradient = real_view(_in_the_probe(circuit, ket, output, response).ravel())
     gradient -= coordinates * (gradient @ coordinates) / length**2
-    return float(np.log(value)), gradient / (value * length)
+    return float(np.log(response.value)), gradient / (response.value * length)
 
 
 def tabulated(channel: Channel) -> Channel:
-    """The same channel at one time, with a unitary evolution worked out once for all inputs."""
-    if not isinstance(process := process_of(channel), Unitary):
-        return channel
-    require_dimension("The evolution", channel.dimension, "Restrict the probe to a subspace.")
-    (jet,) = process.mapped(dense)(np.eye(channel.dimension)).jets
-    return Channel(Kraus([[operator] for operator in jet]), channel.names, channel.dimension)
+    """The same channel, with each small evolution worked out once for all inputs."""
+    circuit = circuit_of(channel)
+    steps = tuple(step._replace(process=step.process.for_columns(_EVALUATIONS)) for step in circuit.steps)
+    return Channel(circuit._replace(steps=steps))
 
 
-def _pulled_back(process: Process, ket: Array, output: ChannelOutput, cotangents: Array, basis: Array) -> Array:
-    """The gradient in the input `ket` of tr(rho C_0) + sum_j tr(D_j C_j), with the `cotangents` C in a `basis`."""
-    if isinstance(process, Lindblad):
-        return 2 * process.backwards(transformed(cotangents, basis)) @ ket
-    assert isinstance(process, Kraus)
-    jet = adjoint(basis) @ output.jets[0]
-    pulls = cotangents @ jet[0]
-    pulls[0] += (cotangents[1:] @ jet[1:]).sum(0)
-    return 2 * process.backwards(basis @ pulls)
+def _in_the_probe(circuit: Circuit, ket: Array, output: Jet, response: Sensitivity) -> Array:
+    """The gradient of tr(rho C_0) + sum_j tr(D_j C_j) in the input `ket`, for the cotangents C of the `response`."""
+    if output.is_factor:
+        (cotangents,), (basis,) = response.cotangents, response.bases
+        jet = adjoint(basis) @ output.values
+        pulls = cotangents @ jet[0]
+        pulls[0] += (cotangents[1:] @ jet[1:]).sum(0)
+        return 2 * pulled_back(circuit.steps, circuit.names, basis @ pulls, is_factor=True)[0]
+    blocks = map(transformed, response.cotangents, response.bases)
+    entries = np.concatenate([flatten(hermitian_part(block)) for block in blocks], axis=-1)
+    gradient = pulled_back(circuit.steps, circuit.names, entries[..., None], is_factor=False)[0]
+    return 2 * gradient.reshape(len(ket), len(ket)) @ ket

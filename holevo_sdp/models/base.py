@@ -136,7 +136,10 @@ def threaded(call: Callable[Options, Result]) -> Callable[Options, Result]:
     @wraps(call)
     def on_threads(*values: Options.args, **named: Options.kwargs) -> Result:
         model: Any = values[0] if values else named.get("model")
-        with threads_for((2 * state_of(model).modes.gains.size) ** 0.5):
+        order = (2 * state_of(model).modes.gains.size) ** 0.5
+        if not model.names:
+            raise ModelError("The model has no parameter. Give its channel at least one derivative, such as dh.")
+        with threads_for(order):
             return call(*values, **named)
 
     return on_threads

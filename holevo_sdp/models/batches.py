@@ -21,6 +21,7 @@ from holevo_sdp.models.model import (
 from holevo_sdp.models.moments import Moments
 from holevo_sdp.models.names import Names
 from holevo_sdp.models.precision import Errors
+from holevo_sdp.models.state import DirectSum
 
 
 def stacked(models: Sequence[AnyModel], batch: tuple[int, ...]) -> AnyModel:
@@ -39,6 +40,8 @@ def stacked(models: Sequence[AnyModel], batch: tuple[int, ...]) -> AnyModel:
 
     finite = [require_matrices(model) for model in models]
     states = [state_of(model) for model in finite]
+    if (joined := DirectSum.stacked_spectra(states)) is not None:
+        return holding(Model, joined, names, batch).copies(states[0].copies)
     jets = [jet for state in states if (jet := state.factor_jet()) is not None]
     build: Callable[[Array, Array, Names, Errors | None], Model]
     if len(jets) == len(states) and len({jet.shape for jet in jets}) == 1:

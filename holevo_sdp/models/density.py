@@ -8,11 +8,12 @@ These products cost as much as the rotations, and one norm for each matrix is an
 the faint levels of a graded matrix, whose diagonal spans many decades, so the products are formed only for such a one.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, hermitian_part, norm, reciprocal, some
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, from_spectrum, hermitian_part, norm, reciprocal, some
 from holevo_sdp.models.block import SharedErrors
 from holevo_sdp.models.eigenpairs import pair_modes, pair_operators
 from holevo_sdp.models.modes import Eigensystem
@@ -97,38 +98,22 @@ def _entry_errors(matrices: Array, errors: Array | None, epsilon: float) -> Arra
     return rounding if errors is None else rounding + errors
 
 
-class DensityBlocks:
-    """The blocks of a `stack` in their eigenbases, with the levels that are not resolved set to zero."""
+class EigenBlocks:
+    """The blocks at these `indices`, in the eigenbases of a `spectrum` whose unresolved levels are zero.
 
-    def __init__(self, stack: Stack, spectrum: Spectrum, shared: SharedErrors) -> None:
-        self.indices, self._rho, self._drho = stack.indices, stack.rho, stack.drho
-        size = stack.rho.shape[-1]
-        self._values, self._errors, self._vectors, couplings = _resolved_first(spectrum, shared)
+    The derivatives are `rotated` (B, p, C, n, n) into those bases. Their `errors` have the same shape, or are one
+    number (B, p, C, 1, 1) for each block.
+    """
+
+    def __init__(self, indices: Array, spectrum: Spectrum, rotated: Array, errors: Array) -> None:
+        self.indices, size = indices, indices.shape[1]
+        self._values, self._errors, self._vectors, _ = spectrum
         self._least_rank = self._rank = size
         if np.count_nonzero(self._values) < self._values.size:
             ranks = np.count_nonzero(self._values, axis=-1)
             self._least_rank, self._rank = int(ranks.min()), max(int(ranks.max()), 1)
-
-        basis = self._vectors[:, None]
-        rotated = adjoint(basis) @ stack.drho @ basis
-        if some(shared.traces):
-            flatten(rotated)[..., :: size + 1] -= shared.traces[..., None, None] * self._values[:, None]
-        errors = self._derivative_errors(stack, shared, is_graded=couplings is not None)
-        if couplings is not None:
-            # A coupling acts on the SLD as an error of the derivative would. One inside the kernel is harmless.
-            half_slds = np.abs(rotated) * reciprocal(self._values[..., None] + self._values[..., None, :])[:, None]
-            leaks = couplings[:, None] @ half_slds
-            errors += leaks + leaks.mT
-        modes = pair_modes(self._values, self._errors, rotated[..., : self._rank, :], errors[..., : self._rank, :])
-        if some(shared.amplitudes):
-            modes = modes._replace(errors=modes.errors + shared.amplitudes[..., None])
-        self.modes = modes
-        self.unresolved = (
-            None if self._least_rank == size else self._on_the_kernel(rotated, errors, is_graded=couplings is not None)
-        )
-
-    def jets(self) -> tuple[Array, Array]:
-        return self._rho, self._drho
+        self.modes = pair_modes(self._values, self._errors, rotated[..., : self._rank, :], errors[..., : self._rank, :])
+        self.unresolved = None if self._least_rank == size else self._on_the_kernel(rotated, errors)
 
     def eigensystem(self, modes: slice) -> Eigensystem:
         return Eigensystem(self.indices, self._values, self._errors, self._vectors.view, self._rank, modes)
@@ -141,21 +126,7 @@ class DensityBlocks:
         basis = self._vectors[:, None]
         return basis @ operators @ adjoint(basis)
 
-    def _derivative_errors(self, stack: Stack, shared: SharedErrors, is_graded: bool) -> Array:
-        """In the eigenbasis: (B, p, C, n, n), or one number (B, p, C, 1, 1) for each block."""
-        if is_graded:
-            moduli = np.abs(self._vectors)[:, None]
-            errors = moduli.mT @ _entry_errors(stack.drho, stack.drho_errors, shared.derivative_epsilon) @ moduli
-        else:
-            # The rotation spreads noise over n^2 entries. Rounding may have a pattern, and fall on n of them.
-            spread = 2 / stack.rho.shape[-1]
-            norms = (shared.derivative_epsilon + EPS) * norm(flatten(stack.drho)) * spread**0.5
-            if stack.drho_errors is not None:
-                norms += norm(flatten(stack.drho_errors)) * spread
-            errors = norms[..., None, None]
-        return errors + shared.derivatives[..., None, None, None]
-
-    def _on_the_kernel(self, rotated: Array, errors: Array, is_graded: bool) -> Unresolved:
+    def _on_the_kernel(self, rotated: Array, errors: Array) -> Unresolved:
         """A tilted kernel sees some of the entries on the support, which adds to the errors of its own."""
         start, size = self._least_rank, rotated.shape[-1]
         is_empty = self._values[..., start:] == 0
@@ -163,7 +134,7 @@ class DensityBlocks:
         columns = rotated[..., start:] * is_empty[:, None, :, None]
         inside = columns[..., start:, :] * is_empty[:, None, ..., None]
 
-        if not is_graded:
+        if errors.shape[-1] == 1:
             turns = (self._errors * reciprocal(self._values))[:, None]  # of each resolved vector towards the kernel
             leaks, spills = (2 * norm(norm(part) * turns) for part in (columns, rotated))
             own_errors = errors[..., 0, 0] * is_empty.sum(-1)[:, None] + leaks
@@ -180,6 +151,65 @@ class DensityBlocks:
             errors=norm(own_errors),
             coupling_errors=norm(coupling_errors),
         )
+
+
+class DensityBlocks(EigenBlocks):
+    """The blocks of a `stack`, which were given as matrices."""
+
+    def __init__(self, stack: Stack, spectrum: Spectrum, shared: SharedErrors) -> None:
+        self._rho, self._drho = stack.rho, stack.drho
+        spectrum = _resolved_first(spectrum, shared)
+        values, basis = spectrum.values, spectrum.vectors[:, None]
+        rotated = adjoint(basis) @ stack.drho @ basis
+        if some(shared.traces):
+            flatten(rotated)[..., :: values.shape[-1] + 1] -= shared.traces[..., None, None] * values[:, None]
+        errors = _derivative_errors(stack, spectrum, shared)
+        if spectrum.couplings is not None:
+            # A coupling acts on the SLD as an error of the derivative would. One inside the kernel is harmless.
+            half_slds = np.abs(rotated) * reciprocal(values[..., None] + values[..., None, :])[:, None]
+            leaks = spectrum.couplings[:, None] @ half_slds
+            errors += leaks + leaks.mT
+        super().__init__(stack.indices, spectrum, rotated, errors)
+        if some(shared.amplitudes):
+            self.modes = self.modes._replace(errors=self.modes.errors + shared.amplitudes[..., None])
+
+    def jets(self) -> tuple[Array, Array]:
+        return self._rho, self._drho
+
+
+class SpectralBlocks(EigenBlocks):
+    """Blocks whose source knows their spectrum, so that a faint level keeps its digits in any basis."""
+
+    def __init__(self, indices: Array, spectrum: Spectrum, rotated: Array, errors: Array) -> None:
+        super().__init__(indices, spectrum, rotated, errors)
+        self._arrays = *spectrum[:3], rotated, errors
+
+    @classmethod
+    def stacked(cls, parts: Sequence["SpectralBlocks"]) -> "SpectralBlocks":
+        """One batch of the points of all `parts`, which lie at the same indices."""
+        values, value_errors, vectors, *slopes = map(
+            np.concatenate, zip(*(part._arrays for part in parts), strict=True)
+        )
+        return cls(parts[0].indices, Spectrum(values, value_errors, vectors, None), *slopes)
+
+    def jets(self) -> tuple[Array, Array]:
+        basis = self._vectors[:, None]
+        return from_spectrum(self._values, self._vectors), basis @ self._arrays[3] @ adjoint(basis)
+
+
+def _derivative_errors(stack: Stack, spectrum: Spectrum, shared: SharedErrors) -> Array:
+    """In the eigenbasis: (B, p, C, n, n), or one number (B, p, C, 1, 1) for each block."""
+    if spectrum.couplings is not None:
+        moduli = np.abs(spectrum.vectors)[:, None]
+        errors = moduli.mT @ _entry_errors(stack.drho, stack.drho_errors, shared.derivative_epsilon) @ moduli
+    else:
+        # The rotation spreads noise over n^2 entries. Rounding may have a pattern, and fall on n of them.
+        spread = 2 / stack.rho.shape[-1]
+        norms = (shared.derivative_epsilon + EPS) * norm(flatten(stack.drho)) * spread**0.5
+        if stack.drho_errors is not None:
+            norms += norm(flatten(stack.drho_errors)) * spread
+        errors = norms[..., None, None]
+    return errors + shared.derivatives[..., None, None, None]
 
 
 def _resolved_first(spectrum: Spectrum, shared: SharedErrors) -> Spectrum:

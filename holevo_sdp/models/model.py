@@ -1,15 +1,23 @@
 """A state and its derivatives at one point of parameter space, or at a batch of points."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, read_only, shaped
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.assembly import checked_sum
 from holevo_sdp.models.base import AnyModel, BaseModel, holding, state_of, threaded
 from holevo_sdp.models.born import measured
+from holevo_sdp.models.built.composite import Held, Split, partial_trace, tensor_product
+from holevo_sdp.models.built.ground import ground_jet
+from holevo_sdp.models.built.steady import steady_jet
+from holevo_sdp.models.built.thermal import thermal_state
 from holevo_sdp.models.checks import Input, checked_atol
+from holevo_sdp.models.dynamics.equation import Given, read_equation, read_hamiltonian
 from holevo_sdp.models.factor import FactorBlock
 from holevo_sdp.models.inputs import (
     Derivatives,
@@ -17,6 +25,7 @@ from holevo_sdp.models.inputs import (
     Operand,
     as_count,
     as_derivatives,
+    as_finite_real,
     as_numbers,
     as_real,
     as_sparse_jet,
@@ -27,7 +36,7 @@ from holevo_sdp.models.inputs import (
     shape_of,
     unvectorised,
 )
-from holevo_sdp.models.names import Names, parameter_names
+from holevo_sdp.models.names import Names, joint_names, parameter_names
 from holevo_sdp.models.partition import dense_blocks, listed_blocks, outcome_blocks, sparse_blocks
 from holevo_sdp.models.povm import Povm, PovmLike
 from holevo_sdp.models.precision import Errors
@@ -236,6 +245,134 @@ class Model(BaseModel[DirectSum]):
         """
         return classical_model(p, dp, names, declared(atol))
 
+    @classmethod
+    def thermal(cls, h: Operand, dh: Derivatives | None, temperature: ArrayLike, names: Names = None) -> "Model":
+        """The Gibbs state exp(-h / T) / Z, with Boltzmann's constant 1.
+
+        Its levels come from the energies, so a cold state is exact in any basis.
+
+        Parameters
+        ----------
+        h : array_like, sparse matrix or Qobj
+            The Hamiltonian, (n, n).
+        dh : array_like, list, dict or None
+            Its derivatives, (p, n, n), or a dict from name to derivative.
+        temperature : float or array_like
+            T > 0. An array gives a batch, for one diagonalisation.
+        names : list of str, optional
+            The names of the parameters in `dh`; by default the keys of its dict, or else "theta0", "theta1", ...
+
+        Returns
+        -------
+        Model
+            Its last parameter is "temperature". If that is known, `fix` it.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> cold = hs.Model.thermal([[0.5, 0.5], [0.5, 0.5]], None, 0.01)  # a gap of 1
+        >>> print(f"{hs.sld_bound(cold):.6e}")  # T^4 exp(1 / T)
+        2.688117e+35
+        """
+        hamiltonian, slopes, names = read_hamiltonian(h, dh, names)
+        if "temperature" in names:
+            raise ModelError('dh has a derivative along "temperature", which is the name of the last parameter here.')
+        temperatures = as_finite_real(temperature, "temperature").values
+        state = thermal_state(hamiltonian, slopes, temperatures.ravel())
+        return holding(Model, state, (*names, "temperature"), temperatures.shape)
+
+    @classmethod
+    def ground_state(cls, h: Operand, dh: Derivatives, names: Names = None) -> "Model":
+        """The ground state of a Hamiltonian, with exact derivatives. A sparse one is never made dense.
+
+        Parameters
+        ----------
+        h : array_like, sparse matrix or Qobj
+            The Hamiltonian, (n, n).
+        dh : array_like, list or dict
+            Its derivatives, (p, n, n), or a dict from name to derivative.
+        names : list of str, optional
+            The parameters' names; by default the keys of a dict of derivatives, or else "theta0", "theta1", ...
+
+        Returns
+        -------
+        Model
+            Of a ket.
+
+        Raises
+        ------
+        ModelError
+            If the lowest level is degenerate.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> spin = hs.Model.ground_state([[2, 0], [0, -2]], {"x": [[0, 1], [1, 0]]})
+        >>> round(hs.sld_bound(spin), 4)  # the field x turns it by x / 2
+        4.0
+        """
+        hamiltonian, slopes, names = read_hamiltonian(h, dh, names)
+        _require_parameters(names)
+        psi, dpsi, errors = ground_jet(hamiltonian, slopes)
+        return factor_model(psi[:, None], dpsi[..., None], names, errors)
+
+    @classmethod
+    def steady_state(
+        cls,
+        h: Operand,
+        dh: Derivatives | None,
+        jumps: Operand,
+        djumps: Derivatives | None = None,
+        *,
+        rates: ArrayLike | None = None,
+        drates: Derivatives | None = None,
+        names: Names = None,
+    ) -> "Model":
+        """The state that a constant Lindblad equation leaves unchanged, with exact derivatives.
+
+        The equation and the arguments are those of `Channel.from_lindblad`. Sparse operators stay sparse.
+
+        Parameters
+        ----------
+        h : array_like, sparse matrix or Qobj
+            The Hamiltonian, (n, n).
+        dh : array_like, dict or None
+            Its derivatives, (p, n, n).
+        jumps : list
+            The k operators J_k.
+        djumps : array_like or dict, optional
+            Their derivatives, (p, k, n, n).
+        rates : array_like, optional
+            (k,), by default 1.
+        drates : array_like or dict, optional
+            Their derivatives, (p, k).
+        names : list of str, optional
+            The parameters' names; by default the keys of the dicts, or else "theta0", "theta1", ...
+
+        Returns
+        -------
+        Model
+            Of dimension n.
+
+        Raises
+        ------
+        ModelError
+            If there are several steady states.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> import numpy as np
+        >>> x, z = np.array([[0, 1], [1, 0]]), np.diag([1, -1])
+        >>> atom = hs.Model.steady_state((0.5 * z + x) / 2, {"detuning": z / 2, "drive": x / 2}, [[[0, 0], [1, 0]]])
+        >>> round(hs.holevo_bound(atom), 4)
+        6.5
+        """
+        equation = read_equation(Given(h, dh, jumps, djumps, rates, drates), shape_of(h), names)
+        _require_parameters(equation.names)
+        rho, drho, errors = steady_jet(equation)
+        return matrix_model(rho, drho, equation.names, errors)
+
     @property
     def dimension(self) -> int:
         """The dimension n of the state, of all its copies together. Beyond about 1e300000 it is `math.inf`."""
@@ -274,6 +411,73 @@ class Model(BaseModel[DirectSum]):
         (8, 2.64)
         """
         return self._with(self._state.repeated(as_count(count, "The number of copies")), self._is_classical)
+
+    def reduced(self, dims: Sequence[int], keep: int | Sequence[int]) -> "Model":
+        """The model of some subsystems: the partial trace over the others. A ket never becomes a matrix.
+
+        Parameters
+        ----------
+        dims : list of int
+            The dimensions of the subsystems, whose product is `dimension`.
+        keep : int or list of int
+            The subsystems that stay, in the order that they are to have.
+
+        Returns
+        -------
+        Model
+            With the same parameters.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> pair = hs.Model.from_ket([0.6, 0, 0, 0.8], {"angle": [-0.8, 0, 0, 0.6], "phase": [0, 0, 0, 0.8j]})
+        >>> print(hs.fisher_information(pair.reduced([2, 2], keep=0)).round(4))  # one half does not show the phase
+        [[4. 0.]
+         [0. 0.]]
+        """
+        split = Split.read(dims, keep, self.dimension)
+        (held,) = _held_alike(self)
+        return _of_held(partial_trace(held, split), self._names, self._batch)
+
+    def tensor(self, other: "Model") -> "Model":
+        """The model of two independent systems, rho x other.rho. Two kets give a ket.
+
+        Parameters
+        ----------
+        other : Model
+            The second system. Its batch is broadcast against this one's.
+
+        Returns
+        -------
+        Model
+            With the parameters of both. Two that share a name are one.
+
+        Examples
+        --------
+        >>> import holevo_sdp as hs
+        >>> coin = hs.Model.from_probabilities([0.2, 0.8], {"q": [1, -1]})
+        >>> round(hs.sld_bound(coin.tensor(coin)), 4)  # q (1 - q) / 2
+        0.08
+        """
+        models = self, require_matrices(other)
+        try:
+            batch = np.broadcast_shapes(self._batch, other._batch)
+        except ValueError:
+            raise ModelError(
+                f"The batches have the shapes {self._batch} and {other._batch}, which do not broadcast."
+            ) from None
+        names = joint_names(self._names, other._names)
+        if not (_is_factor(self) and _is_factor(other)) and not (self._is_classical and other._is_classical):
+            require_dimension(
+                "The product",
+                self.dimension * other.dimension,
+                "Bounds of independent systems need no product: their Fisher matrices add.",
+            )
+        first, second = (
+            held.spread(model._batch, batch, [names.index(name) for name in model._names], len(names))
+            for held, model in zip(_held_alike(*models), models, strict=True)
+        )
+        return _of_held(tensor_product(first, second), names, batch)
 
     @threaded
     def measured(self, povm: PovmLike) -> Self:
@@ -391,6 +595,33 @@ def as_one_copy(model: Model) -> DirectSum:
         return state
     errors = state.uniform_errors(state.copies)
     return state_of(matrix_model(*dense_matrices(model), model.names, errors))
+
+
+def _require_parameters(names: tuple[str, ...]) -> None:
+    if not names:
+        raise ModelError("There is no parameter. Give at least one derivative, such as dh.")
+
+
+def _is_factor(model: Model) -> bool:
+    return state_of(model).copies == 1 and isinstance(state_of(model).blocks[0], FactorBlock)
+
+
+def _held_alike(*models: Model) -> list[Held]:
+    """In the smallest form that they all have."""
+    states = list(map(as_one_copy, models))
+    if all(map(_is_factor, models)):
+        return [Held.of_factor(state) for state in states]
+    if all(model._is_classical and state.is_diagonal for model, state in zip(models, states, strict=True)):
+        return [Held.of_probabilities(state) for state in states]
+    for model in models:
+        require_dense(model, "The derivatives", len(model.names))
+    return [Held.of_matrices(state) for state in states]
+
+
+def _of_held(held: Held, names: tuple[str, ...], batch: tuple[int, ...]) -> Model:
+    build = {"factor": factor_model, "probabilities": classical_model, "matrices": matrix_model}[held.form]
+    values, slopes, errors = held.as_input()
+    return build(shaped(values, batch), shaped(slopes, batch), names, errors)
 
 
 def _as_matrices(rho: Operand, label: str) -> Numbers:

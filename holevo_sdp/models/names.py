@@ -29,6 +29,11 @@ def parameter_names(names: Names, count: int, derivatives: Any = None) -> tuple[
     return tuple(map(str, given))
 
 
+def joint_names(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    """Two parameters that share a name are one."""
+    return tuple(dict.fromkeys(first + second))
+
+
 def parameter_indices(names: tuple[str, ...], interest: Interest) -> list[int]:
     """The positions of the parameters named or numbered; all of them for None."""
     if interest is None:

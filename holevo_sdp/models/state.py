@@ -12,6 +12,7 @@ import numpy as np
 from holevo_sdp.arrays import Array, flatten, kron, tensor_power
 from holevo_sdp.models.block import Blocks
 from holevo_sdp.models.checks import total_norm
+from holevo_sdp.models.density import SpectralBlocks
 from holevo_sdp.models.factor import FactorBlock
 from holevo_sdp.models.modes import Eigensystem, Modes, mixed_geometry
 from holevo_sdp.models.precision import Errors, Kernel, Precision, Unresolved, read_kernel
@@ -47,7 +48,27 @@ class DirectSum:
             else Kernel.absent(*precision.sizes.shape)
         )
         self.copies = 1
+        self._given = precision
         self._mixing: Array | None = None
+
+    @classmethod
+    def of_spectra(cls, blocks: Sequence[SpectralBlocks], precision: Precision) -> Self:
+        """As matrices, these blocks are known only to their `precision`."""
+        errors = Errors(precision.state, precision.derivatives, rounding=precision.rounding, rates=precision.rates)
+        return cls(blocks, precision, sum(part.indices.size for part in blocks), errors)
+
+    @classmethod
+    def stacked_spectra(cls, states: Sequence["DirectSum"]) -> "DirectSum | None":
+        """One batch of all `states`, if their sources knew their spectra and their blocks lie alike. Otherwise None."""
+        columns = [[part for part in state.blocks if isinstance(part, SpectralBlocks)] for state in states]
+        layouts = {tuple((part.indices.shape, part.indices.tobytes()) for part in parts) for parts in columns}
+        if len(layouts) > 1 or not columns[0] or len({state._given.sizes.shape for state in states}) > 1:
+            return None
+        blocks = [SpectralBlocks.stacked(parts) for parts in zip(*columns, strict=True)]
+        precision = Precision(*map(np.concatenate, zip(*(state._given for state in states), strict=True)))
+        unmixed = np.eye(precision.sizes.shape[1])[None]
+        mixings = [unmixed if state._mixing is None else state._mixing for state in states]
+        return cls.of_spectra(blocks, precision).reparametrised(np.concatenate(mixings))
 
     def reparametrised(self, mixing: Array) -> Self:
         """With the derivatives combined by the rows of `mixing` (B or 1, p_new, p)."""
@@ -142,15 +163,16 @@ class DirectSum:
 
     def operators(self, amplitudes: Array, poles: Array | None = None) -> Array:
         """The Hermitian (B, K, n, n) with these `amplitudes` (B, K, M), and `poles` (B, K, f) inside the kernel."""
-        single = self._scattered(self._block_operators(amplitudes, poles))
+        single = self._scattered(self.block_operators(amplitudes, poles))
         return single if self.copies == 1 else self._summed_over_copies(single, np.eye(self.single_dimension))
 
     def diagonals(self, amplitudes: Array, poles: Array | None = None) -> Array:
         """The diagonals (B, K, n) of those operators, for a diagonal state."""
-        (single,) = self._block_operators(amplitudes, poles)
+        (single,) = self.block_operators(amplitudes, poles)
         return self._summed_over_copies(single[..., 0], np.ones((self.single_dimension, 1)))[..., 0]
 
-    def _block_operators(self, amplitudes: Array, poles: Array | None) -> list[Array]:
+    def block_operators(self, amplitudes: Array, poles: Array | None) -> list[Array]:
+        """The blocks (B, K, C, n, n) of one copy's part in those operators."""
         poles = amplitudes[..., :0].real if poles is None else poles
         if self.copies > 1:
             amplitudes, poles = amplitudes / self.copies**0.5, poles / self.copies

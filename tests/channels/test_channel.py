@@ -142,7 +142,7 @@ def test_one_parameter_needs_no_axis_of_its_own(dkraus):
         (lambda: hs.Channel.from_kraus([SZ], [[np.full((2, 2), np.inf)]]), "NaN or infinity"),
         (lambda: hs.Channel.from_lindblad(1j * SZ, [SZ], 1), "h is not Hermitian"),
         (lambda: hs.Channel.from_lindblad(SZ, [np.eye(3)], 1), r"shape \(3, 3\)"),
-        (lambda: hs.Channel.from_lindblad(SZ, None, 1), "at least one"),
+        (lambda: hs.sld_bound(hs.Channel.from_lindblad(SZ, None, 1)(PLUS)), "no parameter"),
         (lambda: hs.Channel.from_lindblad(SZ, [SZ], -1), "cannot be negative"),
         (lambda: hs.Channel.from_lindblad(SZ, [SZ], 1, [SX], rates=[-1]), "cannot be negative"),
         (lambda: hs.Channel.from_lindblad(SZ, [SZ], 1, [SX], rates=[1, 2]), "there are 1 jumps"),

@@ -1,7 +1,7 @@
-"""Functions of the parameter, held at Gauss nodes in cells that are halved where the error is.
+"""Functions of one variable, held at Gauss nodes in cells that are halved where the error is.
 
-The bounds need more than integrals: running integrals, derivatives, and a family's values between the few points at
-which it was called. All of those are small matrices on one cell's nodes.
+The bounds over a prior and driven evolutions need more than integrals: running integrals, derivatives, and a function's
+values between the few points at which it was called. All of those are small matrices on one cell's nodes.
 """
 
 from collections.abc import Callable
@@ -90,9 +90,12 @@ class Mesh:
         errors[..., :-1] += steps
         return errors
 
-    def split(self, marked: Array, resampled: Array | bool) -> "Mesh":
-        """Halve the `marked` cells. Those that are not also `resampled` keep their polynomials."""
-        edges = halved(self.edges, marked)
+    def split(self, marked: Array, resampled: Array | bool, cuts: Array | None = None) -> "Mesh":
+        """Halve the `marked` cells. Those that are not also `resampled` keep their polynomials.
+
+        If all are resampled, each may be divided at a point of its own among the `cuts`.
+        """
+        edges = halved(self.edges, marked) if cuts is None else np.union1d(self.edges, cuts)
         parents = np.repeat(np.arange(len(marked)), np.where(marked, 2, 1))
         values = self.values[:, parents]
         values[:, marked[parents]] = (self.values[:, marked] @ _HALVES).reshape(len(values), -1, ORDER)
@@ -103,11 +106,12 @@ class Mesh:
 
 
 class Marking(NamedTuple, Generic[Result]):
-    """The `result` on one mesh, the cells `marked` for halving, and which of those are to be `resampled`."""
+    """The `result` on one mesh, the cells `marked` for halving, and the rest that `Mesh.split` takes."""
 
     result: Result
     marked: Array
     resampled: Array | bool = True
+    cuts: Array | None = None
 
 
 def refine(
@@ -119,7 +123,7 @@ def refine(
     """
     marking = mark(mesh, None)
     while marking.marked.any() and len(marking.marked) + marking.marked.sum() <= most_cells:
-        mesh = mesh.split(marking.marked, marking.resampled)
+        mesh = mesh.split(marking.marked, marking.resampled, marking.cuts)
         marking = mark(mesh, marking.result)
     return mesh, marking.result
 

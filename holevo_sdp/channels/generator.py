@@ -1,0 +1,64 @@
+"""The linear map that moves a whole jet:  x' = A x  and  x_j' = A x_j + A_j x,  with A = sum_m w_m(t) A_m."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from holevo_sdp.arrays import Array
+from holevo_sdp.models.dynamics.liouvillian import Products
+from holevo_sdp.models.dynamics.operators import Entries, Operator, assembled, entries_of, nonzeros
+
+# Up to so many entries, all parts are joined into one matrix, because each product would cost more in calls than in work.
+_JOINED_ENTRIES = 2**16
+
+
+class Part(NamedTuple):
+    """A `linear_map`, times a `factor` and the weight w_m number `weight`, from the rows `sources` into the `targets`."""
+
+    linear_map: Operator | Products
+    factor: float
+    weight: int
+    sources: range
+    targets: range
+
+
+class Generator:
+    """The sum of some `parts` on jets of this `shape` (R, Z). The maps take their entries as this kind of `number`."""
+
+    def __init__(self, parts: Sequence[Part], shape: tuple[int, ...], number: type, weights: int) -> None:
+        self.parts, self.number, self.matrix = parts, number, None
+        are_matrices = parts and not any(isinstance(part.linear_map, Products) for part in parts)
+        if are_matrices and sum(nonzeros(part.linear_map) * len(part.sources) for part in parts) <= _JOINED_ENTRIES:
+            self.matrix = _joined(parts, shape[0], weights)
+
+    def __call__(self, weights: Array, jets: Array) -> Array:
+        """For the complex `jets` (C, R, Z)."""
+        numbers = jets.view(self.number)
+        if self.matrix is not None:
+            images = (self.matrix @ numbers.reshape(len(jets), -1).T).reshape(len(weights), -1)
+            changes = np.dot(weights, images).reshape(-1, len(jets)).T
+        else:
+            changes = self._part_by_part(weights, np.ascontiguousarray(numbers.T)).T
+        return np.ascontiguousarray(changes).view(complex).reshape(jets.shape)
+
+    def _part_by_part(self, weights: Array, numbers: Array) -> Array:
+        """With `numbers` (N, R, C), all rows are columns of one product, and a large matrix is read once."""
+        changes = np.zeros_like(numbers)
+        for linear_map, factor, weight, sources, targets in self.parts:
+            if weights[weight]:
+                images = linear_map @ numbers[:, sources.start : sources.stop].reshape(len(numbers), -1)
+                images *= factor * weights[weight]
+                changes[:, targets.start : targets.stop] += images.reshape(len(numbers), len(targets), -1)
+        return changes
+
+
+def _joined(parts: Sequence[Part], rows: int, weights: int) -> Operator:
+    """The matrices of the whole jet for each weight, one above the other."""
+    length, entries = parts[0].linear_map.shape[0], []  # type: ignore[union-attr]
+    for linear_map, factor, weight, sources, targets in parts:
+        own = entries_of(linear_map)
+        for source, target in zip(sources, targets, strict=True):
+            first_row = (weight * rows + target) * length
+            entries.append(Entries(first_row + own.rows, source * length + own.columns, factor * own.values))
+    return assembled(entries, (weights * rows * length, rows * length))

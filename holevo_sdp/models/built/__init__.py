@@ -1,0 +1,1 @@
+"""States that are built from an equation, or from other states."""

@@ -1,0 +1,1 @@
+"""Hamiltonians, jumps and rates, and the linear maps that they generate."""
