@@ -70,10 +70,11 @@ def driven(kind, n):
     own = timed(ours, budget=1)
     for tolerance in (1e-8, 1e-10, 1e-12):
         peer = timed(theirs, tolerance, budget=1)
-        if (error := abs(peer.result / own.result.value - 1)) < ACCURACY:
+        error = max(own.result.lower / peer.result - 1, peer.result / own.result.upper - 1, 0)
+        if error < ACCURACY:
             break
     row = versus(f"{kind}, n = {n}", own.seconds, f"mesolve, rtol {tolerance:g}", peer.seconds)
-    return row | {"our gap": f"{own.result.gap:.0e}", "its error": f"{error:.0e}"}
+    return row | {"our gap": f"{own.result.gap:.0e}", "it is outside by": f"{error:.0e}"}
 
 
 def sequence(count):

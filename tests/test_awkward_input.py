@@ -144,7 +144,7 @@ for call in [
     lambda: hs.scores(hs.examples.dice.at().copies(10**12)),
     lambda: qubit.copies(30).rho,
     lambda: hs.Channel.from_lindblad(sparse, [sparse], 1, [sparse])(np.eye(1, 2**16)[0]),
-    lambda: hs.optimize_probe(hs.Channel.from_lindblad(sparse, [sparse], 1)),
+    lambda: hs.optimize_probe(hs.Channel.from_lindblad(sparse, [sparse], 1, [sparse])),
     lambda: hs.optimize_probe(hs.examples.phase_loss_channel(2), ancilla=10**9),
     lambda: hs.simulate(hs.examples.qubit_clock, {}, 100, trials=10**10),
     lambda: hs.sweep(hs.examples.bloch_qubit, dict.fromkeys("xyz", np.zeros(1000))),

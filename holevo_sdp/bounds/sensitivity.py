@@ -25,7 +25,7 @@ _HOLEVO_TOLERANCE, _NAGAOKA_HAYASHI_TOLERANCE = 1e-10, 1e-9
 
 
 class Sensitivity(NamedTuple):
-    """d `value` = tr(d rho C_0) + sum_j tr(d D_j C_j). Each block has its `cotangents` C (1 + p, n', n') in its basis."""
+    """d `value` = tr(d rho C_0) + sum_j tr(d D_j C_j). Each block has `cotangents` C (1 + p, n', n') in a basis."""
 
     value: float
     cotangents: list[Array]

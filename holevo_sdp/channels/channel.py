@@ -231,7 +231,8 @@ class Channel:
         Raises
         ------
         ModelError
-            If h is not Hermitian at some time, a time or a rate is negative, or the sets of derivatives differ in length.
+            If h is not Hermitian at some time, a time or a rate is negative, or the sets of derivatives differ in
+            length.
 
         Examples
         --------
@@ -436,8 +437,8 @@ class Channel:
         poles = np.linalg.norm(state.kernel.poles, axis=-1) > state.kernel.limits
         if poles.any():
             raise ModelError(
-                f"The number of Kraus operators changes with {self.names[poles.any(0).argmax()]!r}, as for a rate at 0, "
-                "so they have no derivative along it. The channel itself has one, and every bound can use it."
+                f"The number of Kraus operators changes with {self.names[poles.any(0).argmax()]!r}, as for a rate at "
+                "0, so they have no derivative along it. The channel itself has one, and every bound can use it."
             )
         return shaped(jets[:, 0], self.batch_shape), shaped(jets[:, 1:], self.batch_shape)
 

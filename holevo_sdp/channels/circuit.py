@@ -54,7 +54,8 @@ class Circuit(NamedTuple):
             first, later = first._on_dicke_levels(qubits), later._on_dicke_levels(qubits)
         if first.outputs != later.inputs:
             raise ModelError(
-                f"In b @ a, a acts first and gives the dimension {first.outputs}, but b takes the dimension {later.inputs}."
+                f"In b @ a, a acts first and gives the dimension {first.outputs}, but b takes the dimension "
+                f"{later.inputs}."
             )
         require_steps(len(first.steps) + len(later.steps))
         names = joint_names(first.names, later.names)

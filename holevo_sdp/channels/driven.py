@@ -1,15 +1,16 @@
-"""One cell of a driven evolution, x' = A(t) x, by scipy's DOP853.
+"""Segments of a driven evolution, x' = A(s) x for s from 0 to 1, by scipy's DOP853.
 
-The fastest part of A is usually the diagonal of the Hamiltonian, which only turns each entry of x by a phase u(t). The
+The fastest part of A is usually the diagonal of the Hamiltonian, which only turns each entry of x by a phase u(s). The
 integrator follows y = x / u in the frame that turns along, where
 
-    y' = (A(t) (u y) + i frequencies u y) / u,
+    y' = (A(s) (u y) + i frequencies u y) / u,
 
 and so takes steps on the scale of the transitions that the drive makes, and not of all energies.
 """
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy
@@ -20,46 +21,58 @@ from holevo_sdp.errors import TooLargeError
 
 MAX_STEPS = 10**6
 
-# What one step may add to the norm of the error. Each is charged this in full, which is some ten times its true error.
-_STEP_ERROR = 1e-14
+# The norm of the error that the integrator's estimate may show in one step of all segments.
+_STEP_ERROR = 5e-14
+
+# That estimate is of a lower order than the method, and most of it never shows. Each step is charged this share of it,
+# and a few in full. The tests compare the sum with exact solutions.
+_LASTING_SHARE, _FULL_STEPS = 1 / 16, 2
+
+# Between two steps the solution is interpolated, which is less accurate by up to this factor.
+_INTERPOLATION = 100
 
 # The pace is known after so many steps.
 _SETTLED_STEPS = 100
 
 
 def integrate(
-    generator: Callable[[float, Array], Array], space: Kets, energies: Array, start: Array, times: Array
-) -> tuple[Array, float]:
-    """x (T, C, R, Z) at `times` > 0, of which the last is the longest, and its error relative to a row of `start`.
+    generator: Callable[[float, Array], Array], space: Kets, energies: Array, start: Array, stops: Array
+) -> tuple[Array, Array]:
+    """x (T, K, C, R, Z) of K segments at the `stops` > 0, and their mean errors (T,) relative to a row of `start`.
 
-    `generator` gives A(t) x, and the levels of the frame have these `energies`.
+    `generator` gives A(s) x, and the levels of each segment's frame have these `energies` (K, levels).
     """
-    exponents, turning = -1j * energies, 1j * space.frequencies(energies)
+    exponents, shape = -1j * energies[:, None, None], start.shape
+    turning = 1j * space.frequencies(energies)[:, None, None]
 
-    def in_frame(time: float, real: Array) -> Array:
-        phases = space.phases(np.exp(time * exponents))
-        jets = real.view(complex).reshape(start.shape) * phases
-        changes = generator(time, jets)
+    def in_frame(position: float, real: Array) -> Array:
+        phases = space.phases(np.exp(position * exponents))
+        jets = real.view(complex).reshape(shape) * phases
+        changes = generator(position, jets)
         jets *= turning
         changes += jets
         changes *= phases.conj()
         return changes.view(float).ravel()
 
-    vector, end = real_view(start).ravel(), times[-1]
-    solver = scipy.integrate.DOP853(in_frame, 0, vector, end, atol=_STEP_ERROR / math.sqrt(len(vector)))
+    vector = real_view(start).ravel()
+    solver: Any = scipy.integrate.DOP853(in_frame, 0, vector, 1, atol=_STEP_ERROR / math.sqrt(len(vector)))
     solver.rtol = 0  # its constructor takes no less than 2e-14, which would let large entries be off by far more
-    results, steps = np.empty((len(times), len(vector))), 0
+    results, steps = np.empty((len(stops), len(vector))), 0
+    following = stops.min()
     while solver.status == "running":
-        before, _ = solver.t, solver.step()
+        failure = solver.step()
         steps += 1
-        if solver.status == "failed" or (steps >= _SETTLED_STEPS and steps * end > MAX_STEPS * solver.t):
+        if failure or (steps >= _SETTLED_STEPS and steps > MAX_STEPS * solver.t):
             raise TooLargeError(
                 f"The driven evolution needs over {MAX_STEPS:.0e} steps. Go to a rotating frame, or remove the fastest "
                 "decay."
             )
-        if (passed := np.flatnonzero((times > before) & (times <= solver.t) & (times < end))).size:
-            results[passed] = solver.dense_output()(times[passed]).T
-    results[times == end] = solver.y
+        if following < solver.t:
+            is_passed = (stops >= following) & (stops < solver.t)
+            results[is_passed] = solver.dense_output()(stops[is_passed]).T
+            following = stops[stops >= solver.t].min()
+    results[stops == 1] = solver.y
 
-    phases = np.array([space.phases(np.exp(time * exponents)) for time in times])
-    return results.view(complex).reshape(-1, *start.shape) * phases[:, None, None], steps * _STEP_ERROR
+    phases = space.phases(np.exp(np.multiply.outer(stops, exponents)))
+    charged = _LASTING_SHARE * steps + _FULL_STEPS + _INTERPOLATION * (stops < 1)
+    return results.view(complex).reshape(-1, *shape) * phases, charged * _STEP_ERROR / math.sqrt(len(start))

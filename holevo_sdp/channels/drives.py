@@ -91,10 +91,11 @@ class _Function:
         value = self.call(time)
         if hasattr(value, "data_as"):  # qutip.Qobj
             value = value.data_as(copy=False)
-        matrix = value if type(value) is np.ndarray or scipy.sparse.issparse(value) else np.asarray(value)
+        matrix: Operator = value if type(value) is np.ndarray or scipy.sparse.issparse(value) else np.asarray(value)
         if matrix.shape != self.shape:
             raise ModelError(
-                f"A function in {self.label} gives the shape {self.shape} at first, but {matrix.shape} at time {time:g}."
+                f"A function in {self.label} gives the shape {self.shape} at first, but {matrix.shape} at time "
+                f"{time:g}."
             )
         return matrix
 
@@ -103,7 +104,7 @@ class _Function:
 class _Varying:
     """A sum of `summands`: constant operators, functions of time, and products of both. None stands for 1."""
 
-    summands: list[tuple[Any, _Function | None]]
+    summands: Sequence[tuple[Any, _Function | None]]
     shape: tuple[int, ...]
 
 
@@ -233,8 +234,8 @@ def _factorised(function: _Function, times: Array, signals: list[Array]) -> tupl
     for signal, row in _crosses(rest, _LEFT_OVER * size):
         if len(parts) == _MOST_PARTS:
             raise TooLargeError(
-                f"A function in {function.label} is no sum of {_MOST_PARTS} constant operators times functions of time. "
-                "Go to a frame in which it is."
+                f"A function in {function.label} is no sum of {_MOST_PARTS} constant operators times functions of "
+                "time. Go to a frame in which it is."
             )
         parts.append((len(signals), part(row)))
         signals.append(signal)

@@ -1,7 +1,7 @@
 """The solution of a Lindblad or Schroedinger equation, together with its derivatives.
 
-Time is divided into cells, on each of which the weights of the equation's terms are polynomials. Where they are constant,
-as in a wait, the exponential is taken in a Krylov basis. Elsewhere the equation is integrated.
+Time is divided into cells, on each of which the weights of the equation's terms are polynomials. Where they are
+constant, as in a wait, the exponential is taken in a Krylov basis. Elsewhere the equation is integrated.
 """
 
 import copy
@@ -11,13 +11,14 @@ from functools import cached_property
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, flatten, norm
+from holevo_sdp.arrays import EPS, Array, flatten, norm, pieces, read_only
 from holevo_sdp.channels.driven import integrate
 from holevo_sdp.channels.generator import Generator, Part
 from holevo_sdp.channels.krylov import evolve
 from holevo_sdp.channels.process import Accuracy, Link, Passage
 from holevo_sdp.channels.signals import Signals, Weights
 from holevo_sdp.channels.spaces import Kets
+from holevo_sdp.channels.tables import own_links
 from holevo_sdp.models.dynamics.equation import Equation
 from holevo_sdp.models.dynamics.liouvillian import Products
 from holevo_sdp.models.dynamics.operators import Operator, dagger, norm_bound
@@ -25,6 +26,11 @@ from holevo_sdp.models.inputs import require_size
 
 # The integrators hold about so many jets.
 _WORKSPACE = 16
+
+# The drive of a small system is cut into at least so many segments.
+_SEGMENTS = 32
+
+_WHOLE = read_only(np.ones(1))
 
 
 class Evolution:
@@ -47,26 +53,59 @@ class Evolution:
         require_size("The output and the workspace", (len(times) + _WORKSPACE, *start.shape), "Ask for fewer times.")
         # One more time, before anything has decayed, shows whether a derivative was ever there.
         end = times.max()
-        times = np.append(times, end / max(self._integrals(end[None])[0, 0], 1))
-        integrals = self._integrals(times)
-        turning, sizes, decay = integrals[:, 0], integrals[:, 1:-1], integrals[:, -1]
+        early = end / max(self._weights.integrals(end[None])[0] @ self._sizes[:, 0], 1)
+        generator, vectors, units = self._prepared(start, links, end)
+        vectors, errors = self._solved(generator, vectors, np.append(times, early))
+        jets, accuracy = self.space.unpacked(vectors * units[:, None]), self._accuracy(times, errors[:-1])
+        if self.signals is None and links:
+            rates = norm(flatten(jets[-1]))[[link.target for link in links]] / (early or 1)
+            accuracy = accuracy._replace(peaks=np.minimum(np.outer(times, rates), accuracy.sizes))
+        return Passage(jets[:-1], accuracy)
 
-        # In these units every row is about as large as the others, and so as accurate.
-        units = norm(flatten(start))
+    def segments(self, identity: Array, times: Array) -> tuple[Array, Array, Accuracy]:
+        """The edges of K segments, their tables (K, R, n, n), and the accuracy of their products up to the `times`.
+
+        Each step of the integrator costs a small system far more in calls than in work. From the `identity`
+        (R, n, n) no segment waits for the one before it, so all take their steps together.
+        """
+        weights, end = self._weights, times.max()
+        shares = np.arange(parts := math.ceil(_SEGMENTS / len(weights.is_constant))) / parts
+        inner = weights.edges[:-1, None] + np.outer(np.diff(weights.edges) * ~weights.is_constant, shares)
+        edges = np.union1d(inner[inner < end], times)
+        cells = np.searchsorted(weights.edges, edges[:-1], side="right") - 1
+        starts, stops = edges[:-1] - weights.edges[cells], edges[1:] - weights.edges[cells]
+
+        generator, vectors, units = self._prepared(identity, own_links(len(identity) - 1), end)
+        tables, errors = np.empty((len(cells), *vectors.shape), complex), np.zeros(len(cells))
+        is_driven = ~weights.is_constant[cells]
+        for cell in np.unique(cells[~is_driven]):
+            chosen = cells == cell
+            tables[chosen], errors[chosen] = self._waited(generator, cell, vectors, (stops - starts)[chosen])
+        for part in pieces(int(is_driven.sum()), _WORKSPACE * vectors.size):
+            chosen = np.flatnonzero(is_driven)[part]
+            together = np.broadcast_to(vectors, (len(chosen), *vectors.shape))
+            ends, errors[chosen] = self._driven(generator, cells[chosen], starts[chosen], stops[chosen], together)
+            tables[chosen] = ends[0]
+        accuracy = self._accuracy(times, np.append(0, np.cumsum(errors))[np.searchsorted(edges, times)])
+        return edges, self.space.unpacked(tables * units[:, None]), accuracy
+
+    def _prepared(self, start: Array, links: Sequence[Link], end: Array) -> tuple[Generator, Array, Array]:
+        """The generator and the vectors (C, R, Z), in units (R,) that make every row about as large and as accurate."""
+        units, sizes = norm(flatten(start)), self._weights.integrals(end[None])[0] @ self._sizes
         for index, source, target in links:
-            units[target] += sizes[:, index - 1].max() * units[source]
+            units[target] += sizes[index] * units[source]
         units[units == 0] = 1
         vectors = self.space.packed(start / units[:, None, None])
-        vectors, errors = self._solved(self._generator(links, units, vectors.shape[1:]), vectors, times)
-        jets = self.space.unpacked(vectors * units[:, None])
+        return self._generator(links, units, vectors.shape[1:]), vectors, units
 
-        peaks = sizes
-        if self.signals is None:
-            early = norm(flatten(jets[-1]))[[link.target for link in links]] if links else sizes[-1]
-            peaks = np.minimum(np.outer(times / (times[-1] or 1), early), sizes)
-        else:
-            errors = errors + (self.signals.error + 2 * EPS) * (1 + turning)
-        return Passage(jets[:-1], Accuracy.of(errors[:-1], sizes[:-1], decay[:-1])._replace(peaks=peaks[:-1]))
+    def _accuracy(self, times: Array, errors: Array) -> Accuracy:
+        """With the integrators' `errors` at these `times`."""
+        areas = self._weights.integrals(times)
+        integrals = areas @ self._sizes
+        if self.signals is not None:
+            errors = errors + 2 * EPS * integrals[:, 0] + self.signals.error * (1 + areas[:, 1:] @ self._sizes[1:, 0])
+        sizes = integrals[:, 1:-1]
+        return Accuracy.of(errors, sizes, decay=integrals[:, -1])._replace(peaks=sizes)
 
     def _solved(self, generator: Generator, start: Array, times: Array) -> tuple[Array, Array]:
         """The vectors (T, C, R, Z) and their errors (T,)."""
@@ -75,7 +114,7 @@ class Evolution:
         results, errors = np.empty((len(times), *start.shape), complex), np.zeros(len(times))
         for index, time in enumerate(times):
             results[index], edges = start, self._weights.edges
-            for cell in np.flatnonzero(edges[:-1] < time)[::-1]:
+            for cell in np.flatnonzero(edges[:-1] < time).tolist()[::-1]:
                 duration = min(edges[cell + 1], time) - edges[cell]
                 (results[index],), (error,) = self._across(
                     generator, cell, results[index], duration[None], backwards=True
@@ -86,7 +125,7 @@ class Evolution:
     def _forwards_in_time(self, generator: Generator, state: Array, times: Array) -> tuple[Array, Array]:
         results, errors = np.empty((len(times), *state.shape), complex), np.zeros(len(times))
         results[times == 0], edges, error = state, self._weights.edges, 0.0
-        for cell in np.flatnonzero(edges[:-1] < times.max()):
+        for cell in np.flatnonzero(edges[:-1] < times.max()).tolist():
             left, right = edges[cell], min(edges[cell + 1], times.max())
             inside = np.flatnonzero((times > left) & (times <= right))
             states, added = self._across(generator, cell, state, np.append(times[inside], right) - left)
@@ -98,25 +137,34 @@ class Evolution:
         self, generator: Generator, cell: int, start: Array, durations: Array, backwards: bool = False
     ) -> tuple[Array, Array]:
         """From the cell's left edge for these `durations`, or `backwards` to that edge. The last is the longest."""
-        means = self._weights.means[cell]
         if self._weights.is_constant[cell]:
-            return evolve(lambda jets: generator(means, jets), start, durations)
-        weights = self._weights.polynomial(cell)
-        origin, direction = (durations[-1], -1) if backwards else (0, 1)
+            return self._waited(generator, cell, start, durations)
+        left, right = np.zeros(1), durations[-1:]
+        first, last = (right, left) if backwards else (left, right)
+        states, errors = self._driven(generator, np.array([cell]), first, last, start[None], durations / right)
+        return states[:, 0], errors
 
-        def at(time: float, jets: Array) -> Array:
-            return generator(weights(origin + direction * time), jets)
+    def _waited(self, generator: Generator, cell: int, start: Array, durations: Array) -> tuple[Array, Array]:
+        weights = self._weights.means[cell, None]
+        return evolve(lambda jets: generator(weights, jets[None])[0], start, durations)
 
-        states, error = integrate(at, self.space, direction * means @ self._energies, start, durations)
-        return states, np.full(len(durations), error)
+    def _driven(
+        self, generator: Generator, cells: Array, starts: Array, stops: Array, states: Array, shares: Array = _WHOLE
+    ) -> tuple[Array, Array]:
+        """The `states` (K, C, R, Z) of K segments, after these `shares` of the way from their starts to their stops."""
+        weights = self._weights.along(cells, starts, stops)
+        energies = (stops - starts)[:, None] * (self._weights.means[cells] @ self._energies)
+        return integrate(
+            lambda position, jets: generator(weights(position), jets), self.space, energies, states, shares
+        )
 
     def _generator(self, links: Sequence[Link], units: Array, shape: tuple[int, ...]) -> Generator:
         parts, rows = [], range(shape[0])
         for term, linear_map, weight in zip(self.equation.terms, self._maps, self._weights.of_terms, strict=True):
-            if term.index == 0:
+            if term.row == 0:
                 parts.append(Part(linear_map, 1, weight, rows, rows))
             for index, source, target in links:
-                if index == term.index:
+                if index == term.row:
                     factor = units[source] / units[target]
                     parts.append(Part(linear_map, factor, weight, rows[source : source + 1], rows[target : target + 1]))
         return Generator(parts, shape, self.space.number, self._weights.count)
@@ -130,19 +178,16 @@ class Evolution:
         """(weights, levels): the diagonal of the Hamiltonian that each weight multiplies."""
         energies = np.zeros((self._weights.count, self.space.levels))
         for term, weight in zip(self.equation.terms, self._weights.of_terms, strict=True):
-            if term.index == 0 and term.hamiltonian is not None:
+            if term.row == 0 and term.hamiltonian is not None:
                 energies[weight] = self.space.energies(term.hamiltonian)
         return energies
 
-    def _integrals(self, times: Array) -> Array:
-        """(T, 1 + p + 1): up to each time, those of the size of A, of each A_j, and of the fastest decay."""
-        return self._weights.integrals(times) @ self._sizes
-
     @cached_property
     def _sizes(self) -> Array:
+        """(weights, 1 + p + 1): the size of the part of A that each weight multiplies, of each A_j, and its decay."""
         sizes = np.zeros((self._weights.count, len(self.equation.names) + 2))
         for term, weight in zip(self.equation.terms, self._weights.of_terms, strict=True):
-            sizes[weight, term.index] = term.size()
-            if term.index == 0:
+            sizes[weight, term.row] = term.size()
+            if term.row == 0:
                 sizes[weight, -1] = 4 * math.fsum(norm_bound(left) * norm_bound(right) for left, right in term.pairs)
         return self.space.systems * sizes

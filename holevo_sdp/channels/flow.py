@@ -12,7 +12,7 @@ from holevo_sdp.channels.evolution import Evolution
 from holevo_sdp.channels.process import Accuracy, Link, Passage, Process
 from holevo_sdp.channels.signals import Signals
 from holevo_sdp.channels.spaces import Kets, Matrices
-from holevo_sdp.channels.tables import Kraus, Superoperator, by_rows, own_links
+from holevo_sdp.channels.tables import Kraus, Superoperator, by_rows, chained, own_links
 from holevo_sdp.channels.unitary import Eigenbasis
 from holevo_sdp.models.dynamics.equation import Change, Equation
 from holevo_sdp.models.dynamics.operators import DIAGONALISED, is_dense
@@ -20,6 +20,9 @@ from holevo_sdp.models.inputs import require_size
 
 # A table that only saves time may have so many entries.
 _TABLE_ENTRIES = 2**24
+
+# A drive is tabulated for any input if its table has no more columns.
+_SMALL = 9
 
 
 class Flow(Process):
@@ -43,7 +46,9 @@ class Flow(Process):
         return self.table.on_matrices(values, links) if self.branches == 1 else self._evolved(values, links)
 
     @cached_property
-    def adjoint(self) -> "Flow":
+    def adjoint(self) -> Process:
+        if self._is_by_segments:
+            return self.table.adjoint
         backwards = copy.copy(self)
         vars(backwards).pop("table", None)
         backwards._solver = self._solver.backwards()
@@ -54,7 +59,7 @@ class Flow(Process):
 
     def for_columns(self, count: int) -> Process:
         is_worth_it = count >= self._length and math.prod(self._table_shape) <= _TABLE_ENTRIES
-        return self.table if is_worth_it else self
+        return self.table if is_worth_it or self._is_by_segments else self
 
     @cached_property
     def table(self) -> Kraus | Superoperator:
@@ -63,7 +68,7 @@ class Flow(Process):
         rows, length = self._table_shape[-3:-1]
         start = np.zeros((rows, length, length), complex)
         start[0] = np.eye(length)
-        jets, accuracy = self._evolved(start, own_links(rows - 1))
+        jets, accuracy = self._by_segments(start) if self._is_by_segments else self._evolved(start, own_links(rows - 1))
         # Which input will show a derivative, and when, is not known.
         accuracy = accuracy._replace(peaks=accuracy.sizes)
         if isinstance(self._solver, Evolution):  # its error is relative to all columns together
@@ -75,7 +80,7 @@ class Flow(Process):
         equation, end = self.equation, float(self.times.max())
         if self.branches > 1:
             return Evolution(equation, self.signals, end, Matrices(equation.dimension))
-        is_dense_anyway = any(is_dense(term.hamiltonian) for term in equation.terms if not term.index)
+        is_dense_anyway = any(is_dense(term.hamiltonian) for term in equation.terms if not term.row)
         if self.signals is None and (equation.dimension <= DIAGONALISED or is_dense_anyway):
             return Eigenbasis.of(equation)
         return Evolution(equation, self.signals, end, Kets(equation.dimension))
@@ -98,6 +103,24 @@ class Flow(Process):
         if self._inherited is not None:
             accuracy = accuracy.then(self._inherited, np.eye(len(self.equation.names)))
         return Passage(shaped(images, batch), accuracy)
+
+    def _by_segments(self, identity: Array) -> Passage:
+        """Each pass multiplies every table by the one that ends where it starts, and so doubles its span."""
+        assert isinstance(self._solver, Evolution)
+        times, links = self.times.ravel(), own_links(len(identity) - 1)
+        edges, tables, accuracy = self._solver.segments(identity, times)
+        tables, span = np.concatenate([identity[None], tables]), 1
+        while span < len(tables):
+            tables[span:] = chained(by_rows(tables[span:]), tables[:-span], links)
+            span *= 2
+        jets = shaped(tables[np.searchsorted(edges, times)], self.batch)
+        return Passage(jets, Accuracy(*(shaped(part, self.batch) for part in accuracy)))
+
+    @property
+    def _is_by_segments(self) -> bool:
+        if self.signals is None or self._length > _SMALL or not self.times.any():
+            return False
+        return (len(self.signals.edges) + self.times.size) * math.prod(self._table_shape[-3:]) <= _TABLE_ENTRIES
 
     @property
     def _length(self) -> int:

@@ -9,12 +9,13 @@ from holevo_sdp.arrays import Array
 from holevo_sdp.models.dynamics.liouvillian import Products
 from holevo_sdp.models.dynamics.operators import Entries, Operator, assembled, entries_of, nonzeros
 
-# Up to so many entries, all parts are joined into one matrix, because each product would cost more in calls than in work.
+# Up to so many entries, all parts are joined into one matrix, because each product would cost more in calls than in
+# work.
 _JOINED_ENTRIES = 2**16
 
 
 class Part(NamedTuple):
-    """A `linear_map`, times a `factor` and the weight w_m number `weight`, from the rows `sources` into the `targets`."""
+    """A `linear_map`, times a `factor` and the w_m with m = `weight`, from the rows `sources` into the `targets`."""
 
     linear_map: Operator | Products
     factor: float
@@ -33,23 +34,25 @@ class Generator:
             self.matrix = _joined(parts, shape[0], weights)
 
     def __call__(self, weights: Array, jets: Array) -> Array:
-        """For the complex `jets` (C, R, Z)."""
-        numbers = jets.view(self.number)
-        if self.matrix is not None:
-            images = (self.matrix @ numbers.reshape(len(jets), -1).T).reshape(len(weights), -1)
-            changes = np.dot(weights, images).reshape(-1, len(jets)).T
+        """For the complex `jets` (K, C, R, Z) of K segments of time, each with its own `weights` (K, M)."""
+        numbers: Array = jets.view(self.number)
+        segments, columns = jets.shape[:2]
+        if self.matrix is None:
+            changes = np.ascontiguousarray(self._part_by_part(weights, np.ascontiguousarray(numbers.T)).T)
         else:
-            changes = self._part_by_part(weights, np.ascontiguousarray(numbers.T)).T
-        return np.ascontiguousarray(changes).view(complex).reshape(jets.shape)
+            images = (self.matrix @ numbers.reshape(segments * columns, -1).T).T
+            changes = weights[:, None, None] @ images.reshape(segments, columns, weights.shape[1], -1)
+        return changes.view(complex).reshape(jets.shape)
 
     def _part_by_part(self, weights: Array, numbers: Array) -> Array:
-        """With `numbers` (N, R, C), all rows are columns of one product, and a large matrix is read once."""
+        """With `numbers` (N, R, C, K), all rows are columns of one product, and a large matrix is read once."""
         changes = np.zeros_like(numbers)
         for linear_map, factor, weight, sources, targets in self.parts:
-            if weights[weight]:
-                images = linear_map @ numbers[:, sources.start : sources.stop].reshape(len(numbers), -1)
-                images *= factor * weights[weight]
-                changes[:, targets.start : targets.stop] += images.reshape(len(numbers), len(targets), -1)
+            if weights[:, weight].any():
+                chosen = numbers[:, sources.start : sources.stop]
+                images = (linear_map @ chosen.reshape(len(numbers), -1)).reshape(chosen.shape)
+                images *= factor * weights[:, weight]
+                changes[:, targets.start : targets.stop] += images
         return changes
 
 

@@ -1,6 +1,7 @@
 """Kraus operators and their derivatives, from the output for a maximally entangled input.
 
-That state is C = a a^H, where the columns of a are the flat operators over sqrt(n). With the projector P on its support,
+That state is C = a a^H, where the columns of a are the flat operators over sqrt(n). With the projector P on its
+support,
 
     da = (1 - P/2) dC a (a^H a)^-1
 

@@ -1,8 +1,8 @@
 """What every kind of process does, and what it knows about its accuracy.
 
-A process acts on jets: a state, followed by its derivatives. The state is a factor a of rho = a a^H, or the flat entries
-of rho. Arrays have the axes (..., R, n, C): a batch, the R rows of the jet, the n entries that the process acts on, and C
-columns that it leaves alone.
+A process acts on jets: a state, followed by its derivatives. The state is a factor a of rho = a a^H, or the flat
+entries of rho. Arrays have the axes (..., R, n, C): a batch, the R rows of the jet, the n entries that the process acts
+on, and C columns that it leaves alone.
 """
 
 from abc import ABC, abstractmethod
@@ -17,12 +17,12 @@ from holevo_sdp.models.dynamics.equation import Change
 
 
 class Link(NamedTuple):
-    """One term of the chain rule: a process's derivative number `index` takes the row `source` into the row `target`.
+    """One term of the chain rule: a process's `derivative`, counted from 1, takes the row `source` into `target`.
 
     Forwards the source is the state, and the target one of its derivatives. For a gradient they are exchanged.
     """
 
-    index: int
+    derivative: int
     source: int
     target: int
 

@@ -86,7 +86,10 @@ def find_cells(functions: Sequence[Signatures], end: float, breaks: Array) -> Ce
         marked = (misfits > _allowances(mesh)).any(0) & (np.diff(mesh.edges) > 4 * _SAME_TIME * mesh.edges[1:])
 
         starts = np.searchsorted(owners, np.arange(len(marked) + 1))
-        cuts = [_cut(mesh, cell, seen, slice(*starts[cell : cell + 2]), signatures) for cell in np.flatnonzero(marked)]
+        cuts = [
+            _cut(mesh, cell, seen, slice(*starts[cell : cell + 2]), signatures)
+            for cell in np.flatnonzero(marked).tolist()
+        ]
         misfit = search.misfit + misfits[:, ~marked] @ np.diff(mesh.edges)[~marked]
         kept = _Seen(seen.times[marked[owners]], seen.values[:, marked[owners]])
         return Marking(_Search(kept, mesh.edges[:-1][~marked], misfit, not cuts), marked, cuts=np.array(cuts))

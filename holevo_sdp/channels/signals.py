@@ -14,9 +14,9 @@ from holevo_sdp.mesh import NODES, ORDER
 _POINTS = chebyshev.chebpts1(3 * ORDER)
 _DEGREES = np.arange(len(_POINTS), dtype=float)
 
-# From the right, these take values at a cell's nodes to those at the points, and those to a Chebyshev series.
-_AT_POINTS = np.linalg.solve(chebyshev.chebvander(NODES, ORDER - 1).T, chebyshev.chebvander(_POINTS, ORDER - 1).T)
-_SERIES = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1)).T
+# From the right, these take the values at a cell's nodes, and those at the points, to a Chebyshev series.
+_FROM_NODES = np.linalg.inv(chebyshev.chebvander(NODES, ORDER - 1)).T
+_FROM_POINTS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1)).T
 
 
 class Signals(NamedTuple):
@@ -31,7 +31,7 @@ class Weights:
     """The distinct `products` of signals, for the times up to `end`. Without `signals` there is one, which is 1.
 
     Attributes:
-        count: their number.
+        count: their number. The first is the constant 1.
         of_terms: which of them each of the given products is.
         edges: those of the cells.
         means: (cells, count).
@@ -54,18 +54,23 @@ class Weights:
         """(T, count): at least those of the weights' moduli, from 0 to each time."""
         return np.array([np.interp(times, self.edges, areas) for areas in self._areas]).T
 
-    def polynomial(self, cell: int) -> Callable[[float], Array]:
-        """The weights (count,) as a function of the time since the cell began."""
-        at_nodes = self._signals[:, cell]
-        # Only the changes are fitted, so that a constant stays exact.
-        values = self._multiplied(at_nodes[:, :1] + (at_nodes - at_nodes[:, :1]) @ _AT_POINTS)
-        series = (values - values[:, :1]) @ _SERIES
-        series[:, 0] += values[:, 0]
-        scale = 2 / float(self.edges[cell + 1] - self.edges[cell])
+    def along(self, cells: Array, starts: Array, stops: Array) -> Callable[[float], Array]:
+        """The weights (K, count) on K segments of these `cells`, times their lengths, as a function of s.
 
-        def weights(time: float) -> Array:
-            angle = math.acos(max(-1.0, min(scale * time - 1, 1.0)))
-            return np.dot(series, np.cos(angle * _DEGREES))
+        As s runs from 0 to 1, the time since each cell began runs from its segment's start to its stop.
+        """
+        times = starts[:, None] + np.outer(stops - starts, (_POINTS + 1) / 2)
+        basis = chebyshev.chebvander(2 * times / np.diff(self.edges)[cells, None] - 1, ORDER - 1)
+        # Only the changes are fitted, so that a constant stays exact.
+        at_nodes = self._signals[:, cells]
+        changes = (at_nodes - at_nodes[..., :1]) @ _FROM_NODES
+        values = self._multiplied(at_nodes[..., :1] + np.vecdot(basis, changes[:, :, None])).swapaxes(0, 1)
+        series = (values - values[..., :1]) @ _FROM_POINTS
+        series[..., 0] += values[..., 0]
+        rows, shape = (series * np.abs(stops - starts)[:, None, None]).reshape(-1, len(_POINTS)), values.shape[:2]
+
+        def weights(position: float) -> Array:
+            return np.dot(rows, np.cos(math.acos(min(2 * position - 1, 1.0)) * _DEGREES)).reshape(shape)
 
         return weights
 

@@ -71,10 +71,10 @@ class Matrices(Kets):
         return linear_map(term, self.dimension)
 
     def phases(self, of_levels: Array) -> Array:
-        return of_levels[self.coordinates.first] * of_levels.conj()[self.coordinates.second]
+        return of_levels.take(self.coordinates.first, -1) * of_levels.conj().take(self.coordinates.second, -1)
 
     def frequencies(self, energies: Array) -> Array:
-        return energies[self.coordinates.first] - energies[self.coordinates.second]
+        return energies.take(self.coordinates.first, -1) - energies.take(self.coordinates.second, -1)
 
 
 def _mixed(values: Array, weight: complex) -> Array:

@@ -1,7 +1,7 @@
 """The total spin of n qubits. A state that is symmetric under their permutations has one block for each spin j.
 
-The blocks run from j = n/2 downwards, and the levels of each from m = j downwards. A block that is repeated is held once,
-with its whole weight. The first block holds the Dicke levels, of which the first has every qubit in |0>.
+The blocks run from j = n/2 downwards, and the levels of each from m = j downwards. A block that is repeated is held
+once, with its whole weight. The first block holds the Dicke levels, of which the first has every qubit in |0>.
 """
 
 from functools import lru_cache
@@ -83,7 +83,7 @@ def summed_over_qubits(operator: Operator, size: int) -> Operator:
 
 
 def on_block(operator: Operator, role: str, qubits: int, size: int) -> Operator:
-    """An `operator` in the total spin, which is given on all blocks or on the Dicke levels, on the block of this `size`."""
+    """An `operator` that is given on all blocks or on the Dicke levels, on the block of this `size`."""
     if operator.shape[-1] == block_levels(qubits):
         return _restricted(operator, role, qubits, size)
     return operator if size == qubits + 1 else _continued(operator, role, size)
@@ -95,8 +95,8 @@ def _restricted(operator: Operator, role: str, qubits: int, size: int) -> Operat
     columns = entries_of(rows).columns
     if ((columns < start) | (columns >= start + size)).any():
         raise ModelError(
-            f"A {role} links different spin blocks of {qubits} qubits, and so is no function of their total spin. Build "
-            f"it from total_spin({qubits}, blocks=True)."
+            f"A {role} links different spin blocks of {qubits} qubits, and so is no function of their total spin. "
+            f"Build it from total_spin({qubits}, blocks=True)."
         )
     return stored(rows[:, start : start + size])
 

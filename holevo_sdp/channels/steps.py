@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 
 class Jet(NamedTuple):
-    """A state and its p derivatives: a factor (..., 1 + p, n, r), or the flat entries (..., 1 + p, M, 1) of its blocks."""
+    """A state and its p derivatives: a factor (..., 1 + p, n, r), or its blocks' flat entries (..., 1 + p, M, 1)."""
 
     values: Array
     is_factor: bool
@@ -59,8 +59,8 @@ class Jet(NamedTuple):
 def require_steps(count: int) -> None:
     if count > MAX_STEPS:
         raise TooLargeError(
-            f"The channel would take {count:.3g} steps one by one; the limit is {MAX_STEPS:.0e}. Only the power of a small "
-            "channel is found by squaring."
+            f"The channel would take {count:.3g} steps one by one; the limit is {MAX_STEPS:.0e}. Only the power of a "
+            "small channel is found by squaring."
         )
 
 
@@ -98,7 +98,7 @@ def pulled_back(steps: Sequence[Step], names: tuple[str, ...], cotangents: Array
 
 
 def _planned(steps: Sequence[Step], jet: Jet) -> bool:
-    """Whether the output is a factor with no more columns than rows. A job that is too large is refused before it starts."""
+    """Whether the output is a factor with no more columns than rows. A job that is too large is refused here."""
     rows, length, rank = jet.values.shape[-3:]
     dimension, columns = (length, float(rank)) if jet.is_factor else (math.isqrt(length), math.inf)
     batch = np.broadcast_shapes(jet.values.shape[:-3], *{step.process.batch for step in steps})
@@ -150,7 +150,7 @@ def _factor_pulled_back(step: Step, cotangents: Array, links: Sequence[Link]) ->
 
 
 def _regrouped(values: Array, shape: tuple[int, ...], order: tuple[int, ...], length: int) -> Array:
-    """The last two axes are read in this `shape`, put into another `order`, and joined into a matrix of `length` rows."""
+    """The last two axes are read in this `shape`, put into another `order`, and joined into `length` rows."""
     leading = values.shape[:-2]
     axes = (*range(len(leading)), *(len(leading) + axis for axis in order))
     return values.reshape(leading + shape).transpose(axes).reshape(*leading, length, -1)

@@ -87,7 +87,7 @@ class SpinBlocks(Matrices):
 
 
 class _Places:
-    """For each flat entry of the spin blocks of some `qubits`: its block's `size` 2j + 1, its `row` and its `column`."""
+    """For each flat entry of the spin blocks of some `qubits`: its block's `size` 2j + 1, its `row` and `column`."""
 
     def __init__(self, qubits: int) -> None:
         self.qubits, sizes = qubits, np.array(block_sizes(qubits), np.int32)
@@ -144,7 +144,7 @@ class _Places:
 
 
 def _coupling(size: Array, two_m: Array, level: int, step: int) -> Array:
-    """The Clebsch-Gordan coefficient of |k, m> and a qubit's `level` in the spin k + `step` / 2, for 2k + 1 = `size`."""
+    """The Clebsch-Gordan coefficient of |k, m> and a qubit's `level` in the spin k + `step`/2. `size` is 2k + 1."""
     direction = 1 - 2 * level
     is_level = np.abs(two_m) < size
     square = (size + step * (1 + direction * two_m)) / np.maximum(2 * size, 1)
@@ -158,6 +158,10 @@ class LocalNoise(Flow):
         super().__init__(flow.equation, flow.signals, flow.times)
         self.inputs = self.outputs = qubits + 1
         self._solver = Evolution(flow.equation, flow.signals, float(flow.times.max()), SpinBlocks(2, systems=qubits))
+
+    @property
+    def _is_by_segments(self) -> bool:
+        return False
 
     def for_columns(self, count: int) -> Process:
         return self

@@ -52,7 +52,7 @@ class Kraus(Process):
 
     def on_matrices(self, values: Array, links: Sequence[Link]) -> Passage:
         """K acts on the row index of rho, and its conjugate on the column index."""
-        total = 0
+        total: Array | int = 0
         for operator, conjugate in zip(self.operators, self._conjugates, strict=True):
             half = _on_first_index(operator, values, self.inputs, links)
             total = total + _on_first_index(conjugate, half, self.outputs, links)

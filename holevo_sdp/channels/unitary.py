@@ -4,8 +4,8 @@ With the phases u_a = exp(-i E_a t), the derivative of exp(-i H t) has the entri
 
     dH_ab (u_a - u_b) / g  =  -i t dH_ab u_a exp(i g t / 2) sinc(g t / 2),      g = E_a - E_b.
 
-The first form is two products with one matrix that all times share, but it cancels for close levels. For those the second
-is exact, and all but u_a changes so slowly that a few times stand for many.
+The first form is two products with one matrix that all times share, but it cancels for close levels. For those the
+second is exact, and all but u_a changes so slowly that a few times stand for many.
 """
 
 from collections.abc import Iterator, Sequence
@@ -45,7 +45,7 @@ class Eigenbasis(NamedTuple):
     @classmethod
     def of(cls, equation: Equation) -> "Eigenbasis":
         """For an equation without jumps or signals."""
-        operators = {term.index: term.hamiltonian for term in equation.terms}
+        operators = {term.row: term.hamiltonian for term in equation.terms}
         energies, basis = np.linalg.eigh(dense(operators.pop(0, np.zeros((equation.dimension,) * 2))))
         slopes = {index: adjoint(basis) @ (slope @ basis) for index, slope in operators.items()}
         return cls(energies, basis, slopes, len(equation.names))
@@ -59,7 +59,7 @@ class Eigenbasis(NamedTuple):
         require_size("The output", (len(times), *start.shape), "Ask for fewer times at once.")
         start, phases = adjoint(basis) @ start, np.exp(-1j * np.outer(energies, times))[..., None]
         jets = phases * start[:, :, None]  # (R, n, T, C), so that all times are columns of one product
-        used, horizons = [link for link in links if link.index in slopes], np.zeros(len(times))
+        used, horizons = [link for link in links if link.derivative in slopes], np.zeros(len(times))
         for chosen in _similar(times) if used else ():
             response, horizons[chosen] = _Response(energies, times[chosen], phases[:, chosen]), times[chosen].max()
             for index, source, target in used:

@@ -1,4 +1,4 @@
-"""Channels as plain superoperators on the rows of rho, with derivatives by the product rule. None of our code is used."""
+"""Channels as plain superoperators on the rows of rho, with their derivatives. None of the package's code is used."""
 
 import numpy as np
 import scipy.linalg

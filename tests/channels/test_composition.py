@@ -182,10 +182,6 @@ FUNCTIONS = {
     "jumping phase": (lambda x, z: np.exp(1e9j * x) * turn(x, z), 0),
     "Qobj": (lambda x, z: qutip.Qobj(turn(x, z)), 0),
     "superoperator": (lambda x, z: qutip.liouvillian(qutip.Qobj(x * X + z * Z), [qutip.Qobj(LOWERING)]).expm(), 1),
-    "eigenvectors as Kraus operators": (
-        lambda x, z: qutip.to_kraus(qutip.liouvillian(qutip.Qobj(x * X + z * Z), [qutip.Qobj(LOWERING)]).expm()),
-        1,
-    ),
 }
 
 
@@ -197,6 +193,12 @@ def test_a_function_is_differentiated(function, rate):
     assert channel.names == ("x", "z")
     assert bound.lower <= truth.upper and truth.lower <= bound.upper  # noqa: PT018
     assert bound.gap < 1e-7
+
+
+def test_kraus_operators_may_change_their_order_between_calls():
+    rng = np.random.default_rng(0)
+    flip = Channel.from_function(lambda p: rng.permutation([np.sqrt(1 - p) * np.eye(2), np.sqrt(p) * X]), p=0.2)
+    assert hs.sld_bound(flip([1, 0])).value == approx(0.16, rel=1e-8)
 
 
 def test_kraus_operators_without_a_derivative_still_give_the_channel():

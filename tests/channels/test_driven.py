@@ -12,6 +12,7 @@ from pytest import approx
 
 import holevo_sdp as hs
 from holevo_sdp import Channel
+from holevo_sdp.models.base import state_of
 from tests import states
 from tests.channels.references import (
     LOWERING,
@@ -100,6 +101,27 @@ def test_a_rotating_equation_is_constant_in_its_own_frame(seed, n, rate):
         if time:
             reference = hs.sld_bound(hs.Model(truth[0], truth[1:]), interest=0)
             assert bound.lower[index] <= reference.upper and reference.lower <= bound.upper[index]  # noqa: PT018
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 2**32), st.sampled_from([2, 4, 12]), st.sampled_from([0, 0.01, 5]))
+def test_the_integrators_error_is_inside_the_one_that_is_carried(seed, n, rate):
+    """A Kerr cavity under a circular drive, which is constant in the frame of that drive."""
+    rng = np.random.default_rng(seed)
+    a, levels, ket = np.diag(np.sqrt(np.arange(1, n)), 1), np.arange(n), states.ket(rng, n, 1)[0]
+    frequency, drive, kerr = 10 ** rng.uniform([-1, -2, -2], [1.7, 0.7, 0])
+    still, times = np.diag(rng.normal() * levels + kerr * levels**2), rng.uniform(0, 3, 3)
+    circular = [[a, lambda t: np.exp(1j * frequency * t)], [a.T, lambda t: np.exp(-1j * frequency * t)]]
+    h = [still + frequency * np.diag(levels), *([drive * operator, f] for operator, f in circular)]
+    model = Channel.from_lindblad(h, [circular], times, [a], rates=[rate])(ket)
+    precision = state_of(model).precision
+    for index, time in enumerate(times):
+        maps = exponential(
+            time * liouvillian(still + drive * (a + a.T), [rate**0.5 * a]), [time * liouvillian(a + a.T)]
+        )
+        truth = applied(maps, projector(ket)) * projector(np.exp(-1j * frequency * time * levels))
+        errors = np.linalg.norm(jet(model)[index] - truth, axis=(1, 2))
+        assert (errors < [precision.state[index], *precision.derivatives[index]]).all()
 
 
 @pytest.mark.parametrize("n", [12, 40])

@@ -2,8 +2,8 @@
 
     (H - E) dpsi = -(dH - <dH>) psi,      <psi|dpsi> = 0.
 
-A residual r of either equation is an error of r / gap, so the gap to the next level is found too. It also shows whether the
-lowest level is degenerate, which a Krylov method that starts from one vector cannot see.
+A residual r of either equation is an error of r / gap, so the gap to the next level is found too. It also shows whether
+the lowest level is degenerate, which a Krylov method that starts from one vector cannot see.
 """
 
 from collections.abc import Callable

@@ -2,8 +2,8 @@
 
     L rho = 0  with  tr rho = 1,      L D_j = -dL_j rho  with  tr D_j = 0.
 
-L keeps the trace, so its equation for the first population is redundant, and the trace takes that row. The error of each
-entry is measured by solving again for the residuals and the rounding, with random signs.
+L keeps the trace, so its equation for the first population is redundant, and the trace takes that row. The error of
+each entry is measured by solving again for the residuals and the rounding, with random signs.
 """
 
 import numpy as np
@@ -18,7 +18,8 @@ from holevo_sdp.models.inputs import LARGEST_DEFECT, require_size
 from holevo_sdp.models.precision import SAFETY, Errors
 from holevo_sdp.threads import one_thread
 
-# The trace's row is this much smaller than the others. It is dense, and would fill the factors if it were an early pivot.
+# The trace's row is this much smaller than the others. It is dense, and would fill the factors if it were an early
+# pivot.
 _TRACE_SHARE = 2.0**-30
 
 # An error is the root mean square over so many choices of signs.
@@ -36,14 +37,14 @@ _SEVERAL = (
 def steady_jet(equation: Equation) -> tuple[Array, Array, Errors]:
     """rho (n, n), its derivatives (p, n, n), and the errors of their entries."""
     size = equation.dimension
-    if not any(term.pairs for term in equation.terms if term.index == 0):
+    if not any(term.pairs for term in equation.terms if term.row == 0):
         raise ModelError("Without a jump of positive rate there are several steady states. See Model.ground_state.")
     _require_room(equation)
     coordinates = coordinates_of((size,))
     is_population = coordinates.first == coordinates.second
     unknowns = np.flatnonzero(np.column_stack([np.ones_like(is_population), ~is_population]))
     matrices = {
-        term.index: scipy.sparse.csr_array(term_matrix(term, size))[unknowns][:, unknowns] for term in equation.terms
+        term.row: scipy.sparse.csr_array(term_matrix(term, size))[unknowns][:, unknowns] for term in equation.terms
     }
 
     with one_thread():
@@ -96,11 +97,11 @@ class _System:
 
 
 def _require_room(equation: Equation) -> None:
-    """If the operators have the bandwidth b, then n b unknowns separate the others, and the factors are dense on those."""
+    """If the operators have the bandwidth b, n b unknowns separate the others. The factors are dense on those."""
     size, remedy = equation.dimension, "Take fewer levels, or evolve a state with Channel.from_lindblad."
     require_size("The factors of the Liouvillian", (size, size, _LEAST_FILL), remedy)
     require_size("The Liouvillian", (16, sum(entry_count(term, size) for term in equation.terms)), remedy)
-    (term,) = (term for term in equation.terms if term.index == 0)
+    (term,) = (term for term in equation.terms if term.row == 0)
     links = sum(
         (abs(scipy.sparse.csr_array(right)) for _, right in term.pairs), abs(scipy.sparse.csr_array(term.drift()))
     )

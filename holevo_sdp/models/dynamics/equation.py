@@ -42,10 +42,10 @@ Change: TypeAlias = Callable[[Operator, str], Operator]
 class Term(NamedTuple):
     """The map X -> Y + Y^H, with Y = `drift` X + the sum over `pairs` of left X right^H, times some `signals`.
 
-    It belongs to the equation itself if `index` is 0, and otherwise to its derivative along the parameter `index` - 1.
+    It belongs to the equation itself if its `row` is 0, and otherwise to its derivative along the parameter `row` - 1.
     """
 
-    index: int
+    row: int
     signals: tuple[int, ...]
     hamiltonian: Operator | None
     pairs: list[tuple[Operator, Operator]]
