@@ -10,6 +10,7 @@ SECTIONS = (
     "holevo",
     "models",
     "dynamics",
+    "channels",
     "nagaoka_hayashi",
     "most_informative",
     "nuisance",

@@ -47,7 +47,7 @@ def on_each_spin(operator, n):
 
 
 def driven(kind, n):
-    """mesolve gets the loosest tolerance at which its bound is right to `ACCURACY`, or else its tightest."""
+    """mesolve gets the tolerance 1e-10 if its bound is then right to `ACCURACY`, and else 1e-12."""
     (frequency, drive, rest, jump, probe), point, time = driven_system(kind, n), np.array([5, 0.8, 0.09]), 6
 
     def ours():
@@ -68,9 +68,9 @@ def driven(kind, n):
         return hs.holevo_bound(hs.Model(*central_differences(solve, point))).value
 
     own = timed(ours, budget=1)
-    for tolerance in (1e-8, 1e-10, 1e-12):
+    for tolerance in (1e-10, 1e-12):
         peer = timed(theirs, tolerance, budget=1)
-        error = max(own.result.lower / peer.result - 1, peer.result / own.result.upper - 1, 0)
+        error = max(1 - peer.result / own.result.lower, peer.result / own.result.upper - 1, 0)
         if error < ACCURACY:
             break
     row = versus(f"{kind}, n = {n}", own.seconds, f"mesolve, rtol {tolerance:g}", peer.seconds)

@@ -2,6 +2,8 @@
 
 from holevo_sdp import analytic, bayes, examples, plot
 from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.bounds.channel_bound import ChannelBound, channel_bound
+from holevo_sdp.bounds.channel_scaling import Scaling, channel_scaling
 from holevo_sdp.bounds.compare import compare
 from holevo_sdp.bounds.cramer_rao import rld_bound, sld_bound
 from holevo_sdp.bounds.gill_massar import gill_massar_bound
@@ -30,6 +32,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Bound",
     "Channel",
+    "ChannelBound",
     "Classification",
     "ConvergenceError",
     "Family",
@@ -38,11 +41,14 @@ __all__ = [
     "Model",
     "ModelError",
     "ProbeResult",
+    "Scaling",
     "Simulation",
     "TooLargeError",
     "__version__",
     "analytic",
     "bayes",
+    "channel_bound",
+    "channel_scaling",
     "classify",
     "compare",
     "examples",

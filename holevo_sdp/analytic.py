@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 __all__ = [
     "asymptotically_classical_holevo",
     "d_invariant_holevo",
+    "dephasing_under_control",
+    "noisy_phase",
     "pure_holevo",
     "qubit_gill_massar",
     "qubit_holevo",
@@ -339,6 +341,65 @@ def pure_holevo(psi: ArrayLike, dpsi: ArrayLike, weight: _Optional = None) -> fl
         rising, falling = w * np.tan(angles) / np.cos(angles) ** 2
         low, high = (low, middle) if rising > falling else (middle, high)
     return float(w @ np.cos(angles) ** -2)
+
+
+def noisy_phase(noise: str, eta: float) -> tuple[float, float]:
+    """The least variance of the angle of exp(-i angle Z/2) on a qubit, which noise follows, over all probes.
+
+    Parameters
+    ----------
+    noise : {"dephasing", "depolarising", "erasure", "damping"}
+        The first two shrink the coherence or the Bloch vector by `eta`. The last two keep the qubit, or its excitation,
+        with the probability `eta`.
+    eta : float
+        From above 0 to 1.
+
+    Returns
+    -------
+    tuple of two floats
+        The variance for one use with an ancilla, and the constant c of the limit c / N for many uses.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> hs.analytic.noisy_phase("erasure", 0.5)
+    (2.0, 1.0)
+    """
+    _require(0 < eta <= 1, "eta must lie above 0, and be at most 1.")
+    forms = {
+        "dephasing": (1 / eta**2, (1 - eta**2) / eta**2),
+        "depolarising": ((1 + eta) / (2 * eta**2), (1 - eta) * (1 + 2 * eta) / (2 * eta**2)),
+        "erasure": (1 / eta, (1 - eta) / eta),
+        "damping": ((1 + eta**0.5) ** 2 / (4 * eta), (1 - eta) / (4 * eta)),
+    }
+    _require(noise in forms, f"noise must be one of {list(forms)}.")
+    return forms[noise]
+
+
+def dephasing_under_control(rate: float, time: float) -> float:
+    """The limit 1/F on the variance of w in H = w Z/2 under any control, while the coherence decays at some rate.
+
+    With x = rate time, F is (1 - exp(-x))^2 / rate^2 up to x = ln 2, and (1 + 2 x - ln 4) / (4 rate^2) from there on.
+
+    Parameters
+    ----------
+    rate, time : float
+        Both are positive. The jump is sqrt(rate / 2) Z.
+
+    Returns
+    -------
+    float
+        The limit.
+
+    Examples
+    --------
+    >>> import holevo_sdp as hs
+    >>> round(hs.analytic.dephasing_under_control(0.5, 4), 6)
+    0.276724
+    """
+    _require(rate > 0 and time > 0, "The rate and the time must be positive.")
+    x = rate * time
+    return float(rate**2 / (np.expm1(-x) ** 2 if x < np.log(2) else (1 + 2 * x - np.log(4)) / 4))
 
 
 def _qubit_covariances(

@@ -7,7 +7,7 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.stress import bayes, local, true_models
+from benchmarks.stress import bayes, channels, local, true_models
 
 CHECKS = [
     local.holevo,
@@ -16,6 +16,9 @@ CHECKS = [
     local.most_informative,
     local.most_informative_hard,
     true_models.model_error,
+    channels.one_use,
+    channels.parallel_uses,
+    channels.adaptive_uses,
 ]
 KINDS = {check.__name__: check for check in (*CHECKS, bayes.over_a_prior, bayes.ziv_zakai)}
 

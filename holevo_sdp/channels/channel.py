@@ -12,15 +12,14 @@ from holevo_sdp.arrays import Array, flatten, shaped
 from holevo_sdp.channels.circuit import Circuit
 from holevo_sdp.channels.drives import read_driven
 from holevo_sdp.channels.flow import Flow
-from holevo_sdp.channels.kraus_form import KrausForm, kraus_form
+from holevo_sdp.channels.kraus_form import kraus_form
 from holevo_sdp.channels.maps import function_step, kraus_step, superoperator_step
 from holevo_sdp.channels.outputs import input_factor, input_jet, output_model
-from holevo_sdp.channels.powers import choi_jet
 from holevo_sdp.channels.spins import block_levels, block_sizes
 from holevo_sdp.channels.steps import Jet, Step, pulled_back, require_steps, run
 from holevo_sdp.channels.tables import Kraus
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.base import BaseModel
+from holevo_sdp.models.base import BaseModel, state_of
 from holevo_sdp.models.dynamics.equation import Given
 from holevo_sdp.models.dynamics.operators import as_hermitian, dense
 from holevo_sdp.models.inputs import Derivatives, Operand, as_count, as_finite_real, require_size
@@ -433,7 +432,8 @@ class Channel:
         >>> kraus.shape, dkraus.shape
         ((2, 2, 2), (1, 2, 2, 2))
         """
-        jets, state = kraus_form_of(self)
+        form = kraus_form(self._circuit)
+        jets, state = form.jets[:, :, :, 0], state_of(form.choi)
         poles = np.linalg.norm(state.kernel.poles, axis=-1) > state.kernel.limits
         if poles.any():
             raise ModelError(
@@ -452,16 +452,6 @@ def circuit_of(channel: Channel) -> Circuit:
     if not isinstance(channel, Channel):
         raise ModelError(f"Expected a Channel, but got {type(channel).__name__}. For a unitary use Channel.from_kraus.")
     return channel._circuit
-
-
-def kraus_form_of(channel: Channel) -> KrausForm:
-    circuit = circuit_of(channel)
-    if circuit.blocked_qubits:
-        raise ModelError(
-            "A channel into spin blocks has no Kraus form here. Take that of one qubit, or of parallel(n)."
-        )
-    with threads_for(circuit.inputs * circuit.outputs, with_scipy=True):
-        return kraus_form(choi_jet(circuit.steps, circuit.names, circuit.inputs), circuit.names, circuit.inputs)
 
 
 def threads_of(circuit: Circuit) -> AbstractContextManager[None]:

@@ -21,15 +21,18 @@ from holevo_sdp.errors import TooLargeError
 
 MAX_STEPS = 10**6
 
-# The norm of the error that the integrator's estimate may show in one step of all segments.
+# The norm of the error that the integrator's estimate may show in one step, relative to the size of a row.
 _STEP_ERROR = 5e-14
 
 # That estimate is of a lower order than the method, and most of it never shows. Each step is charged this share of it,
-# and a few in full. The tests compare the sum with exact solutions.
+# and a few in full, which average out over many segments. The tests compare the sum with exact solutions.
 _LASTING_SHARE, _FULL_STEPS = 1 / 16, 2
 
 # Between two steps the solution is interpolated, which is less accurate by up to this factor.
 _INTERPOLATION = 100
+
+# A row counts as at least this large, and as this much larger than it has been.
+_LEAST_SIZE, _HEADROOM = 1 / 256, 1.2
 
 # The pace is known after so many steps.
 _SETTLED_STEPS = 100
@@ -38,7 +41,7 @@ _SETTLED_STEPS = 100
 def integrate(
     generator: Callable[[float, Array], Array], space: Kets, energies: Array, start: Array, stops: Array
 ) -> tuple[Array, Array]:
-    """x (T, K, C, R, Z) of K segments at the `stops` > 0, and their mean errors (T,) relative to a row of `start`.
+    """x (T, K, C, R, Z) of K segments at the `stops` > 0, and the mean errors (T, R) of their rows.
 
     `generator` gives A(s) x, and the levels of each segment's frame have these `energies` (K, levels).
     """
@@ -55,11 +58,18 @@ def integrate(
         return changes.view(float).ravel()
 
     vector = real_view(start).ravel()
-    solver: Any = scipy.integrate.DOP853(in_frame, 0, vector, 1, atol=_STEP_ERROR / math.sqrt(len(vector)))
+    tolerance = _STEP_ERROR * math.sqrt(len(start) / len(vector))
+    solver: Any = scipy.integrate.DOP853(in_frame, 0, vector, 1, atol=_STEP_ERROR)
     solver.rtol = 0  # its constructor takes no less than 2e-14, which would let large entries be off by far more
     results, steps = np.empty((len(stops), len(vector))), 0
-    following = stops.min()
+    following, peaks = stops.min(), np.zeros(shape[2])
     while solver.status == "running":
+        # Each row is held to its own size, which for a derivative can be far below that of the operators.
+        rows = solver.y.reshape(len(start), -1, shape[2], 2 * shape[3])
+        sizes = np.sqrt(np.einsum("kcrz,kcrz->r", rows, rows) / len(start)).clip(_LEAST_SIZE)
+        if (sizes > peaks).any():
+            peaks = np.maximum(peaks, _HEADROOM * sizes)
+            solver.atol = np.broadcast_to(peaks[:, None] * tolerance, rows.shape).ravel()
         failure = solver.step()
         steps += 1
         if failure or (steps >= _SETTLED_STEPS and steps > MAX_STEPS * solver.t):
@@ -74,5 +84,5 @@ def integrate(
     results[stops == 1] = solver.y
 
     phases = space.phases(np.exp(np.multiply.outer(stops, exponents)))
-    charged = _LASTING_SHARE * steps + _FULL_STEPS + _INTERPOLATION * (stops < 1)
-    return results.view(complex).reshape(-1, *shape) * phases, charged * _STEP_ERROR / math.sqrt(len(start))
+    charged = _LASTING_SHARE * steps + _FULL_STEPS / math.sqrt(len(start)) + _INTERPOLATION * (stops < 1)
+    return results.view(complex).reshape(-1, *shape) * phases, np.outer(charged * _STEP_ERROR, peaks)

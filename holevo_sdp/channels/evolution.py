@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, flatten, norm, pieces, read_only
+from holevo_sdp.arrays import EPS, Array, flatten, norm, pieces, read_only, reciprocal
 from holevo_sdp.channels.driven import integrate
 from holevo_sdp.channels.generator import Generator, Part
 from holevo_sdp.channels.krylov import evolve
@@ -56,10 +56,14 @@ class Evolution:
         early = end / max(self._weights.integrals(end[None])[0] @ self._sizes[:, 0], 1)
         generator, vectors, units = self._prepared(start, links, end)
         vectors, errors = self._solved(generator, vectors, np.append(times, early))
-        jets, accuracy = self.space.unpacked(vectors * units[:, None]), self._accuracy(times, errors[:-1])
+        jets, accuracy = self.space.unpacked(vectors * units[:, None]), self._accuracy(times, errors[:-1, 0])
+        rows = [link.target for link in links]
         if self.signals is None and links:
-            rates = norm(flatten(jets[-1]))[[link.target for link in links]] / (early or 1)
+            rates = norm(flatten(jets[-1]))[rows] / (early or 1)
             accuracy = accuracy._replace(peaks=np.minimum(np.outer(times, rates), accuracy.sizes))
+        elif links:  # the integrator saw how large each derivative's terms really were
+            sizes = units[rows] / units[0] * errors[:-1, rows] * reciprocal(errors[:-1, :1])
+            accuracy = accuracy._replace(sizes=sizes, peaks=sizes, rates=2 * accuracy.sizes)
         return Passage(jets[:-1], accuracy)
 
     def segments(self, identity: Array, times: Array) -> tuple[Array, Array, Accuracy]:
@@ -69,9 +73,7 @@ class Evolution:
         (R, n, n) no segment waits for the one before it, so all take their steps together.
         """
         weights, end = self._weights, times.max()
-        shares = np.arange(parts := math.ceil(_SEGMENTS / len(weights.is_constant))) / parts
-        inner = weights.edges[:-1, None] + np.outer(np.diff(weights.edges) * ~weights.is_constant, shares)
-        edges = np.union1d(inner[inner < end], times)
+        edges = np.union1d(weights.stretches(end, _SEGMENTS, 1)[0], times)
         cells = np.searchsorted(weights.edges, edges[:-1], side="right") - 1
         starts, stops = edges[:-1] - weights.edges[cells], edges[1:] - weights.edges[cells]
 
@@ -84,8 +86,8 @@ class Evolution:
         for part in pieces(int(is_driven.sum()), _WORKSPACE * vectors.size):
             chosen = np.flatnonzero(is_driven)[part]
             together = np.broadcast_to(vectors, (len(chosen), *vectors.shape))
-            ends, errors[chosen] = self._driven(generator, cells[chosen], starts[chosen], stops[chosen], together)
-            tables[chosen] = ends[0]
+            ends, added = self._driven(generator, cells[chosen], starts[chosen], stops[chosen], together)
+            tables[chosen], errors[chosen] = ends[0], added.max()
         accuracy = self._accuracy(times, np.append(0, np.cumsum(errors))[np.searchsorted(edges, times)])
         return edges, self.space.unpacked(tables * units[:, None]), accuracy
 
@@ -102,16 +104,19 @@ class Evolution:
         """With the integrators' `errors` at these `times`."""
         areas = self._weights.integrals(times)
         integrals = areas @ self._sizes
-        if self.signals is not None:
-            errors = errors + 2 * EPS * integrals[:, 0] + self.signals.error * (1 + areas[:, 1:] @ self._sizes[1:, 0])
         sizes = integrals[:, 1:-1]
-        return Accuracy.of(errors, sizes, decay=integrals[:, -1])._replace(peaks=sizes)
+        accuracy = Accuracy.of(errors, sizes, decay=integrals[:, -1])._replace(peaks=sizes)
+        if self.signals is None:
+            return accuracy
+        misfits = self.signals.error * (areas[:, 1:] @ self._sizes[1:])
+        errors = errors + 2 * EPS * integrals[:, 0] + misfits[:, 0]
+        return accuracy._replace(error=errors, slope_errors=misfits[:, 1:-1], rounding=misfits[:, 1:-1])
 
     def _solved(self, generator: Generator, start: Array, times: Array) -> tuple[Array, Array]:
-        """The vectors (T, C, R, Z) and their errors (T,)."""
+        """The vectors (T, C, R, Z) and the errors (T, R) of their rows."""
         if not self._is_backwards or self.signals is None:
             return self._forwards_in_time(generator, start, times)
-        results, errors = np.empty((len(times), *start.shape), complex), np.zeros(len(times))
+        results, errors = np.empty((len(times), *start.shape), complex), np.zeros((len(times), start.shape[1]))
         for index, time in enumerate(times):
             results[index], edges = start, self._weights.edges
             for cell in np.flatnonzero(edges[:-1] < time).tolist()[::-1]:
@@ -123,8 +128,8 @@ class Evolution:
         return results, errors
 
     def _forwards_in_time(self, generator: Generator, state: Array, times: Array) -> tuple[Array, Array]:
-        results, errors = np.empty((len(times), *state.shape), complex), np.zeros(len(times))
-        results[times == 0], edges, error = state, self._weights.edges, 0.0
+        results, errors = np.empty((len(times), *state.shape), complex), np.zeros((len(times), state.shape[1]))
+        results[times == 0], edges, error = state, self._weights.edges, np.zeros(state.shape[1])
         for cell in np.flatnonzero(edges[:-1] < times.max()).tolist():
             left, right = edges[cell], min(edges[cell + 1], times.max())
             inside = np.flatnonzero((times > left) & (times <= right))
@@ -138,7 +143,8 @@ class Evolution:
     ) -> tuple[Array, Array]:
         """From the cell's left edge for these `durations`, or `backwards` to that edge. The last is the longest."""
         if self._weights.is_constant[cell]:
-            return self._waited(generator, cell, start, durations)
+            states, errors = self._waited(generator, cell, start, durations)
+            return states, errors[:, None].repeat(start.shape[1], axis=1)
         left, right = np.zeros(1), durations[-1:]
         first, last = (right, left) if backwards else (left, right)
         states, errors = self._driven(generator, np.array([cell]), first, last, start[None], durations / right)

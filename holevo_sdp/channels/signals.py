@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from holevo_sdp.arrays import EPS, Array
-from holevo_sdp.mesh import NODES, ORDER
+from holevo_sdp.mesh import NODES, ORDER, Interpolant
 
 # A product of three signals is fixed by its values at these points.
 _POINTS = chebyshev.chebpts1(3 * ORDER)
@@ -53,6 +53,24 @@ class Weights:
     def integrals(self, times: Array) -> Array:
         """(T, count): at least those of the weights' moduli, from 0 to each time."""
         return np.array([np.interp(times, self.edges, areas) for areas in self._areas]).T
+
+    def at(self, times: Array) -> Array:
+        """(T, count)."""
+        first = self._signals[..., :1]
+        cells = np.searchsorted(self.edges, times) - 1
+        changes = Interpolant(self.edges, self._signals - first)(times) * ~self.is_constant[cells]
+        return self._multiplied(first[:, cells, 0] + changes).T
+
+    def stretches(self, end: float, least: int, fineness: int) -> tuple[Array, bool]:
+        """Edges from 0 to `end`, and whether the weights are constant between them.
+
+        Cells in which they are not are divided evenly, to give `least` stretches or more, each of `fineness` parts.
+        """
+        edges = np.append(self.edges[self.edges < end], end)
+        is_varying = ~self.is_constant[: len(edges) - 1]
+        parts = fineness * math.ceil(least / max(is_varying.sum(), 1))
+        inner = edges[:-1, None] + np.outer(np.diff(edges) * is_varying, np.arange(parts) / parts)
+        return np.union1d(inner, [end]), not is_varying.any()
 
     def along(self, cells: Array, starts: Array, stops: Array) -> Callable[[float], Array]:
         """The weights (K, count) on K segments of these `cells`, times their lengths, as a function of s.

@@ -6,6 +6,7 @@ import scipy
 from holevo_sdp.arrays import Array
 from holevo_sdp.channels.channel import Channel
 from holevo_sdp.errors import ModelError
+from holevo_sdp.models.dynamics.operators import Entries, Operator, assembled
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import require_dimension, require_size
 from holevo_sdp.models.model import Model
@@ -40,18 +41,17 @@ def holland_burnett(photons: int) -> Array:
     return ket
 
 
-def loss_operators(phase: float, transmission: float, photons: int) -> tuple[Array, Array, Array]:
-    """A Kraus operator for each number lost. Each output level is a number `lost` out of the arm's `held` photons."""
+def _loss_amplitudes(transmission: float, photons: int) -> tuple[Array, Array, Array]:
+    """Each output level is a number `lost` out of the arm's `held` photons, and is reached with an amplitude."""
     if not 0 <= transmission <= 1:
         raise ModelError(f"transmission is {transmission}, but must lie from 0 to 1.")
-    require_size(
-        "The Kraus operators", ((photons + 1) * (photons + 2) // 2, photons + 1, photons + 1), "Take fewer photons."
-    )
+    require_size("The Kraus operators", ((photons + 1) * (photons + 2) // 2, photons + 1, 4), "Take fewer photons.")
     lost, held = np.triu_indices(photons + 1)
-    kraus = np.zeros((photons + 1, len(lost), photons + 1), complex)
-    chances = scipy.special.binom(held, lost) * transmission ** (held - lost) * (1 - transmission) ** lost
-    kraus[lost, np.arange(len(lost)), held] = np.sqrt(chances) * np.exp(1j * phase * held)
-    return kraus, lost, held
+    return (
+        np.sqrt(scipy.special.binom(held, lost) * transmission ** (held - lost) * (1 - transmission) ** lost),
+        lost,
+        held,
+    )
 
 
 def lossy_state(phase: float = 0.0, transmission: float = 0.7, photons: int = 4) -> Array:
@@ -65,8 +65,9 @@ def lossy_state(phase: float = 0.0, transmission: float = 0.7, photons: int = 4)
         The even total number; a setting.
     """
     require_dimension("The state", (photons + 1) * (photons + 2) // 2, "Use phase_loss_channel, or fewer photons.")
-    branches = loss_operators(phase, transmission, photons)[0] @ holland_burnett(photons)
-    return branches.T @ branches.conj()
+    amplitudes, lost, held = _loss_amplitudes(transmission, photons)
+    branches = amplitudes * np.exp(1j * phase * held) * holland_burnett(photons)[held]
+    return np.outer(branches, branches.conj()) * np.equal.outer(lost, lost)
 
 
 def phase_loss_channel(photons: int, transmission: float = 0.7) -> Channel:
@@ -93,9 +94,16 @@ def phase_loss_channel(photons: int, transmission: float = 0.7) -> Channel:
     """
     if not 0 < transmission < 1:
         raise ModelError(f"transmission is {transmission}, but these Kraus operators need it between 0 and 1.")
-    kraus, lost, held = loss_operators(0, transmission, photons)
+    amplitudes, lost, held = _loss_amplitudes(transmission, photons)
+
+    def operators(entries: Array) -> list[Operator]:
+        """One for each number lost."""
+        levels = (np.flatnonzero(lost == count) for count in range(photons + 1))
+        return [assembled([Entries(rows, held[rows], entries[rows])], (len(lost), photons + 1)) for rows in levels]
+
     growth = ((held - lost) / transmission - lost / (1 - transmission)) / 2
-    return Channel.from_kraus(kraus, {"phase": 1j * held[:, None] * kraus, "transmission": growth[:, None] * kraus})
+    slopes = {"phase": operators(1j * held * amplitudes), "transmission": operators(growth * amplitudes)}
+    return Channel.from_kraus(operators(amplitudes), slopes)
 
 
 def dephased_state(phase: float = 0.0, spread: float = 0.5, photons: int = 1) -> Array:

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import bound_names
+from holevo_sdp.bounds.channel_scaling import Scaling
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.inputs import shape_of
 from holevo_sdp.models.povm import PovmLike
 
-Columns: TypeAlias = str | Iterable[str] | Mapping[str, str | PovmLike | Callable[[Any], Bound]]
+Columns: TypeAlias = str | Iterable[str] | Mapping[str, str | PovmLike | Callable[[Any], Bound | Scaling]]
 
 
 class Column(NamedTuple):
@@ -18,7 +19,7 @@ class Column(NamedTuple):
     label: str
     name: str | None = None
     povm: Any = None
-    function: Callable[[Any], Bound] | None = None
+    function: Callable[[Any], Bound | Scaling] | None = None
 
 
 def read_columns(bounds: Columns) -> list[Column]:

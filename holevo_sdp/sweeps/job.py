@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,8 +13,11 @@ import numpy as np
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.catalogue import BOUNDS
+from holevo_sdp.bounds.channel_bound import channel_bound
+from holevo_sdp.bounds.channel_scaling import Scaling
 from holevo_sdp.bounds.measured import measurement_bound
 from holevo_sdp.bounds.question import Question
+from holevo_sdp.channels.channel import Channel
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.families.arguments import Point
@@ -119,9 +122,9 @@ class Job:
 
 
 class _Batch:
-    """The `model` at these `indices` of the `points`. Its named bounds share one question."""
+    """The `model`, or the channel, at these `indices` of the `points`. Its named bounds share one question."""
 
-    def __init__(self, job: Job, points: list[Point], indices: Array, model: AnyModel) -> None:
+    def __init__(self, job: Job, points: list[Point], indices: Array, model: Any) -> None:
         self._job, self._points, self._indices, self._model = job, points, indices, model
 
     def solved(self, column: Column, failures: dict[int, Exception]) -> Iterator[tuple[Array, Bound]]:
@@ -132,19 +135,25 @@ class _Batch:
 
     def _part(self, some: Array, column: Column) -> "_Batch":
         shape = some.shape if column.function is None else ()
-        if len(some) == len(self._indices) and (column.function is None or not self._model.batch_shape):
+        is_whole = column.function is None or not self._model.batch_shape or isinstance(self._model, Channel)
+        if len(some) == len(self._indices) and is_whole:
             return self
         source, points = self._job.source, [self._points[index] for index in some.tolist()]
         return _Batch(self._job, self._points, some, source.model(points, source.values(points), shape))
 
     def _bound(self, column: Column, count: int) -> Bound:
         job = self._job
-        if column.name is not None:
+        if column.name is not None and isinstance(self._model, Channel):
+            options: Any = {"interest": job.interest, "bound": column.name, "solver": job.solver, "tol": job.tol}
+            bound: Any = channel_bound(self._model, job.weight, **options)
+        elif column.name is not None:
             bound = threaded(self._named)(self._model, column.name)
         elif column.function is None:
             bound = measurement_bound(require_matrices(self._model), column.povm, job.weight, interest=job.interest)
         else:
             bound = column.function(self._model)
+        if isinstance(bound, Scaling):
+            bound = replace(bound.constant, note=f"The power is {bound.power}. {bound.constant.note}".strip())
         if not isinstance(bound, Bound):
             raise ModelError(f"bounds[{column.label!r}] must return a Bound, but returns {type(bound).__name__}.")
         if np.size(bound.lower) != count:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.settings import SolverName, check_settings
+from holevo_sdp.channels.channel import Channel
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.geometry.target import Weight, make_target
 from holevo_sdp.models.base import AnyModel, BaseModel
@@ -33,7 +35,7 @@ _FIRST_TRIES = 8
 
 
 def sweep(
-    family: Family | Callable[..., AnyModel],
+    family: Family | Callable[..., AnyModel | Channel],
     grid: Mapping[str, Any],
     bounds: Columns = ("sld", "holevo"),
     weight: Weight = None,
@@ -50,14 +52,15 @@ def sweep(
     Parameters
     ----------
     family : Family or callable
-        A `Family`, or any function that returns a model. The dimension may change along the grid.
+        A `Family`, or any function that returns a model or a `Channel`. The dimension may change along the grid. For a
+        channel, a bound's name stands for its `channel_bound` in one use.
     grid : dict
         For parameters and settings, a list of values, which becomes an axis, or one value. Values that are no real
         numbers or strings are labelled 0, 1, ... A vector is a list too, so give a setting's one vector as [vector].
     bounds : str, list of str, or dict
         Some of "sld", "rld", "holevo", "gill_massar", "nagaoka_hayashi" and "most_informative". Or a dict from a label
-        to such a name, to a POVM, or to a function from the model of one point to a `Bound`. That function is given
-        nothing else: not `weight`, `interest`, `solver` or `tol`.
+        to such a name, to a POVM, or to a function from the model of one point to a `Bound`, or from its channel to a
+        `Bound` or a `Scaling`. That function is given nothing else: not `weight`, `interest`, `solver` or `tol`.
     weight : array_like or dict, optional
         W in the cost Tr(W Cov): a positive semidefinite matrix (K, K), its diagonal, or a dict from each wanted
         parameter's name to a number. By default the identity.
@@ -121,7 +124,7 @@ def sweep(
 
 
 def _job(
-    family: Family | Callable[..., AnyModel],
+    family: Family | Callable[..., AnyModel | Channel],
     grid: Mapping[str, Any],
     columns: list[Column],
     weight: Weight,
@@ -134,6 +137,7 @@ def _job(
         raise ModelError(f"grid must be a dict from names to values, but is {type(grid).__name__}.")
     is_family = isinstance(family, Family)
     source = source_of(family if isinstance(family, Family) else Family(family, list(grid) or None))
+    source = replace(source, finished=(BaseModel, Channel))
     shapes = source.arguments.shapes if is_family else {}
     axes = {name: _items(value) for name, value in grid.items() if _is_axis(value, shapes.get(name, ()))}
     point = source.arguments.point(**{**grid, **axes})
@@ -172,12 +176,14 @@ def _check_question(job: Job, is_family: bool) -> None:
             value = job.source.function(**point)
         except Exception:  # it will be this point's error
             continue
-        if not (is_family or isinstance(value, BaseModel)):
+        if not (is_family or isinstance(value, job.source.finished)):
             raise ModelError(
-                f"The function returns {type(value).__name__}, but a sweep needs a Model. If that is a state, wrap the "
-                "function: Family(f)."
+                f"The function returns {type(value).__name__}, but a sweep needs a Model or a Channel. If that is a "
+                "state, wrap the function: Family(f)."
             )
-        make_target(value.names if isinstance(value, BaseModel) else names, (), job.weight, job.interest, None)
+        make_target(
+            value.names if isinstance(value, job.source.finished) else names, (), job.weight, job.interest, None
+        )
         return
 
 

@@ -23,8 +23,9 @@ from holevo_sdp.models.dynamics.operators import (
     stored,
 )
 
-# A term is applied by products of n x n matrices, unless its own matrix has at most so many entries in a row or in all.
-_SPARSE_ROW, _FEW_ENTRIES = 20, 2**13
+# Products of dense n x n matrices cost as much as a sparse matrix with so many entries for each of n^3 operations, for
+# each of n^2 numbers, and for the calls. No sparse matrix has more entries than the last.
+_PER_OPERATION, _PER_NUMBER, _PER_CALL, _MOST_ENTRIES = 0.15, 20, 2**13, 2**24
 
 
 class Coordinates:
@@ -111,7 +112,8 @@ class Products(NamedTuple):
 
 def linear_map(term: Term, dimension: int) -> Operator | Products:
     """The map of a `term` on the real coordinates of one block, in the form that is faster."""
-    if entry_count(term, dimension) <= max(_SPARSE_ROW * dimension**2, _FEW_ENTRIES):
+    by_products = _PER_OPERATION * (1 + 2 * len(term.pairs)) * dimension**3
+    if entry_count(term, dimension) <= min(by_products, _MOST_ENTRIES) + _PER_NUMBER * dimension**2 + _PER_CALL:
         return term_matrix(term, dimension)
     return Products(stored(term.drift()), term.pairs)
 

@@ -31,18 +31,22 @@ class Value(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """A `function` with these `arguments` and this kind of `output`, its `derivative` if known, and its `atol`."""
+    """A `function` with these `arguments` and this kind of `output`, its `derivative` if known, and its `atol`.
+
+    What it returns is taken as it is if it is of one of the `finished` kinds.
+    """
 
     function: Callable[..., Any]
     arguments: Arguments
     output: Output
     derivative: Callable[..., Any] | None
     atol: float | None
+    finished: tuple[type[Any], ...] = (BaseModel,)
 
     def value(self, point: Point) -> Value | AnyModel:
         """A function may return a model, which is then taken as it is."""
         returned = self._called(point)
-        if isinstance(returned, BaseModel):
+        if isinstance(returned, self.finished):
             return returned
         array = self.output.read(returned).copy()
         if array.dtype.kind not in "biufc":

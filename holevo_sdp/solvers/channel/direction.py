@@ -1,0 +1,102 @@
+"""The y and S that an adaptive limit rests on.
+
+The recursion for F holds for one parameter, so y and S must be the same in every use. Minimising over the nuisance
+parameters anew in each use has no proof. Any y and S give a limit. S is taken from cost(N), and so is the first y.
+Since sqrt(F) is convex in y, L-BFGS then finds the best one, with gradients from the envelope theorem.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+
+from holevo_sdp.arrays import Array, adjoint, norm, triangular_factor
+from holevo_sdp.solvers.channel.cost import Costs, Task, costs
+from holevo_sdp.solvers.channel.problem import rows_of
+from holevo_sdp.solvers.channel.sensor import Sensor, Whitened
+
+# The search follows the recursion in at most so many steps, on a coarse table with this tolerance.
+_MOST_STEPS, _COARSE = 200, 1e-7
+
+_SEARCH: Any = {"ftol": 1e-7, "maxfun": 40}
+
+
+class Direction(NamedTuple):
+    """`y` (K, p) with <y, G> = 1, and the `root` (K, K) of S^-1."""
+
+    y: Array
+    root: Array
+
+
+def cost_along(sensor: Sensor, direction: Direction, task: Task) -> "FrozenCost":
+    frozen = sensor if direction.y.size == 1 else sensor.frozen(*direction)
+    target = 1 / direction.y if direction.y.size == 1 else np.ones((1, 1))
+    return FrozenCost(frozen, Whitened.of(frozen), task._replace(target=target, bound="sld"))
+
+
+class FrozenCost(NamedTuple):
+    """cost(s) of the one parameter that a direction leaves."""
+
+    sensor: Sensor
+    whitened: Whitened
+    task: Task
+
+    def __call__(self, s: Array) -> Costs:
+        return costs(self.whitened, self.task, s)
+
+
+def best_direction(sensor: Sensor, task: Task, length: float, steps: int) -> Direction:
+    """For so many `steps` that have this `length` in all, in uses or in time."""
+    if task.target.size == 1:
+        return Direction(1 / task.target, np.ones((1, 1)))
+    rough = task._replace(solver="auto", tol=_COARSE)
+    first = costs(Whitened.of(sensor), rough, np.array([length]))
+    y, root = first.z[0, :, : sensor.parameters], np.linalg.inv(np.linalg.cholesky(first.metric[0]))
+    unit, steps = norm(y.ravel()), min(steps, _MOST_STEPS)
+    s = length / steps * np.concatenate([[1e-6], np.geomspace(0.5, 10 * steps, 30), np.geomspace(20, 1e8, 8) * steps])
+
+    def objective(coordinates: Array) -> tuple[float, Array]:
+        """log(F / <y, G>^2) and its gradient."""
+        y = unit * coordinates.reshape(task.target.shape)
+        offsets, gradients = _lines(sensor, Direction(y, root), rough, s)
+        value, gradient = 0.0, np.zeros(y.shape)
+        for _ in range(steps):
+            best = np.argmin(value / s + offsets)
+            value += length / steps * (value / s[best] + offsets[best])
+            gradient += length / steps * (gradient / s[best] + gradients[best])
+        response = np.vdot(y, task.target)
+        return np.log(value / response**2), unit * (gradient / value - 2 * task.target / response).ravel()
+
+    y = scipy.optimize.minimize(objective, y.ravel() / unit, jac=True, method="L-BFGS-B", options=_SEARCH).x.reshape(
+        y.shape
+    )
+    return Direction(y / np.vdot(y, task.target), root)
+
+
+def _lines(sensor: Sensor, direction: Direction, task: Task, s: Array) -> tuple[Array, Array]:
+    """f(s) = 4 tr(sigma A), and its gradients (T, K, p) in y at the best sigma and gauges."""
+    cost = cost_along(sensor, direction, task)
+    solved, gradients = cost(s), np.zeros((len(s), *direction.y.shape))
+    z = solved.z[:, 0] / solved.z[:, 0, :1]
+    for frozen, own, weights in (
+        (cost.sensor.images, sensor.images, 1 + 0 * s),
+        (cost.sensor.betas[:, None], sensor.betas[:, None], s),
+    ):
+        forces = np.tensordot(z, frozen, 1) @ solved.probe[:, None]
+        forces = forces.reshape(*forces.shape[:3], len(direction.y), *own.shape[-2:])
+        overlaps = np.einsum("trnkab,jrnab->tkj", forces, own[: sensor.parameters].conj())
+        gradients += 8 * weights[:, None, None] * (adjoint(direction.root) @ overlaps).real
+    return 1 / solved.lower, gradients
+
+
+def mean_direction(sensors: Sequence[Sensor], durations: Array, task: Task) -> Direction:
+    """For an equation that changes in time: the y that is best for the SLD bound of the maximally entangled probe."""
+    rests = []
+    for sensor, duration in zip(sensors, durations, strict=True):
+        columns = np.hstack([rows_of(sensor.images, 1), np.sqrt(durations.sum()) * rows_of(sensor.betas, 1)]).T
+        own, gauges = columns[:, : sensor.parameters], np.linalg.qr(columns[:, sensor.parameters :]).Q
+        rests.append(np.sqrt(duration) * triangular_factor(own - gauges @ (gauges.T @ own)))
+    factor = triangular_factor(np.concatenate(rests))
+    y = scipy.linalg.cho_solve((factor, False), task.target.T).T
+    return Direction(y / np.vdot(y, task.target), np.eye(len(y)))
