@@ -11,7 +11,7 @@ test: $(VENV)/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto
 
 benchmark: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)

@@ -38,7 +38,7 @@ def beside_the_peer(case, arrays, call, *arguments, **options):
         )
     error = np.abs(np.asarray(theirs.result) * ours.result.value - 1).max()
     row = versus(case, ours.seconds, call.__name__, theirs.seconds)
-    return row | {"our gap": f"{np.max(ours.result.gap):.0e}", "its error": f"{error:.0e}"}
+    return row | {"our gap": f"{np.max(ours.result.gap):.0e}", "it differs by": f"{error:.0e}"}
 
 
 def one_parameter():
@@ -95,7 +95,7 @@ def phase_and_loss():
     row = versus("phase and loss, 30 photons, Holevo", ours.seconds, "optimize_probe", theirs.seconds)
     return row | {
         "our gap": f"{ours.result.gap:.0e}",
-        "its error": f"{theirs.result.bound.value / ours.result.value - 1:.0e}",
+        "it differs by": f"{theirs.result.bound.value / ours.result.value - 1:.0e}",
     }
 
 

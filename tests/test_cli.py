@@ -57,7 +57,7 @@ def test_the_import_is_light():
 def test_every_listed_example_runs(line):
     name = line.split()[0]
     expected = hs.holevo_bound(getattr(hs.examples, name).at()).value
-    assert holevo(name, "--bounds", "sld,holevo") == approx(expected)
+    assert float(holevo(name, "--bounds", "sld,holevo")) == approx(expected)
 
 
 def test_options():
@@ -121,7 +121,7 @@ def test_an_error_is_one_line(tmp_path, variables, words, message):
 def test_a_missing_or_foreign_file_is_named(tmp_path):
     (tmp_path / "octave.mat").write_text("# Created by Octave\n" * 20)
     assert "save -v7" in run("bounds", tmp_path / "octave.mat").stderr
-    assert "no file 'qubit', and the examples are bloch_qubit" in run("bounds", "qubit").stderr
+    assert "no file 'qubit', and the examples are ac_magnetometry, bloch_qubit" in run("bounds", "qubit").stderr
 
 
 def test_complex_sparse_matrices_in_matlabs_hdf5_layout(tmp_path):

@@ -40,7 +40,7 @@ _UNSOLVED = Asymptote(1, 0, 0, np.inf, 0)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scaling:
-    """The error of N uses is at least `constant` / N^`power` as N grows. `channel_scaling` returns it.
+    """The limit on the error of N uses tends to `constant` / N^`power`. `channel_scaling` returns it.
 
     For a batch of times, every attribute is an array.
 

@@ -89,9 +89,7 @@ def _curve(request: Request, flows: Sequence[Step], durations: Array, times: Arr
     else:
         direction = mean_direction(sensors[-1], np.diff(finest.edges), task)
     # The stretches share the tolerance.
-    task = task._replace(
-        tol=task.tol / len(finest.snapshots) ** 0.5 if finest.is_exact else max(task.tol, _STRETCH_TOLERANCE)
-    )
+    task = task._replace(tol=task.tol / len(finest.snapshots) if finest.is_exact else max(task.tol, _STRETCH_TOLERANCE))
     curves = np.array(
         [
             under_control(own, line.edges, direction, task, np.minimum(times, line.edges[-1]))
@@ -100,9 +98,10 @@ def _curve(request: Request, flows: Sequence[Step], durations: Array, times: Arr
     )
 
     # The middle of each stretch stands for it, with an error that falls as the square of its length.
+    most, least = curves[-1]
     sampling = np.zeros(len(times))
     if not finest.is_exact:
         coarse, fine = np.abs(np.diff(curves[:, 0], axis=0))
-        sampling = np.maximum(coarse / 4, fine) * reciprocal(curves[-1, 0])
+        sampling, least = (np.maximum(coarse / 4, fine) + most - least) * reciprocal(most), most
     with np.errstate(divide="ignore"):
-        return Controlled(question, Ends(*(1 / curves[-1])), sampling)
+        return Controlled(question, Ends(1 / most, 1 / least), sampling)

@@ -21,7 +21,7 @@ from holevo_sdp.channels.spaces import Kets
 from holevo_sdp.channels.tables import own_links
 from holevo_sdp.models.dynamics.equation import Equation
 from holevo_sdp.models.dynamics.liouvillian import Products
-from holevo_sdp.models.dynamics.operators import Operator, dagger, norm_bound
+from holevo_sdp.models.dynamics.operators import Operator, dagger, largest, norm_bound
 from holevo_sdp.models.inputs import require_size
 
 # The integrators hold about so many jets.
@@ -29,6 +29,9 @@ _WORKSPACE = 16
 
 # The drive of a small system is cut into at least so many segments.
 _SEGMENTS = 32
+
+# A level that takes more weak jumps is far below rounding.
+_MOST_JUMPS = 16
 
 _WHOLE = read_only(np.ones(1))
 
@@ -63,7 +66,7 @@ class Evolution:
             accuracy = accuracy._replace(peaks=np.minimum(np.outer(times, rates), accuracy.sizes))
         elif links:  # the integrator saw how large each derivative's terms really were
             sizes = units[rows] / units[0] * errors[:-1, rows] * reciprocal(errors[:-1, :1])
-            accuracy = accuracy._replace(sizes=sizes, peaks=sizes, rates=2 * accuracy.sizes)
+            accuracy = accuracy._replace(sizes=sizes, peaks=sizes, rates=accuracy.rates + 2 * accuracy.sizes)
         return Passage(jets[:-1], accuracy)
 
     def segments(self, identity: Array, times: Array) -> tuple[Array, Array, Accuracy]:
@@ -105,7 +108,9 @@ class Evolution:
         areas = self._weights.integrals(times)
         integrals = areas @ self._sizes
         sizes = integrals[:, 1:-1]
-        accuracy = Accuracy.of(errors, sizes, decay=integrals[:, -1])._replace(peaks=sizes)
+        accuracy = Accuracy.of(errors, sizes, decay=integrals[:, -1])._replace(
+            peaks=sizes, rates=0 * sizes + self._jump_rates
+        )
         if self.signals is None:
             return accuracy
         misfits = self.signals.error * (areas[:, 1:] @ self._sizes[1:])
@@ -187,6 +192,17 @@ class Evolution:
             if term.row == 0 and term.hamiltonian is not None:
                 energies[weight] = self.space.energies(term.hamiltonian)
         return energies
+
+    @cached_property
+    def _jump_rates(self) -> Array:
+        """(p,): a level that k weak jumps fill changes k times as fast as the logarithm of their rate."""
+        terms, rates = self.equation.terms, np.zeros(len(self.equation.names) + 1)
+        strengths = {id(right): largest(left) for term in terms if term.row == 0 for left, right in term.pairs}
+        for term in terms:
+            for left, right in term.pairs:
+                if strengths.get(id(right)):
+                    rates[term.row] = max(rates[term.row], largest(left) / strengths[id(right)])
+        return min(self.space.levels, _MOST_JUMPS) * rates[1:]
 
     @cached_property
     def _sizes(self) -> Array:

@@ -35,8 +35,9 @@ def overlap(one, other):
 def test_a_phase_under_noise(noise, solver):
     channel, (once, constant) = turned(noise_of(noise, 0.9), phase=Z), hs.analytic.noisy_phase(noise, 0.9)
     scaling = channel_scaling(channel, solver=solver)
-    assert holds(channel_bound(channel, solver=solver), once)
-    assert holds(scaling.constant, constant)
+    gap = 1.5e-8 if solver == "auto" else 1e-7
+    assert holds(channel_bound(channel, solver=solver), once, gap)
+    assert holds(scaling.constant, constant, gap)
     assert (scaling.power, scaling.is_open, scaling.margin > 1e12) == (1, False, True)
 
 

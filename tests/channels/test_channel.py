@@ -185,6 +185,14 @@ def test_a_decay_tells_ever_less_about_its_rate():
     assert (bound.gap < 1e-12 * np.exp(times))[times < 28].all()
 
 
+def test_the_faint_levels_of_a_weak_loss_are_no_change_of_rank():
+    """k photons are lost with a probability that goes as the k-th power of the rate."""
+    a, rate = qutip.destroy(9), 2e-3
+    model = hs.Channel.from_lindblad(0 * a, None, 1, [a], rates=[rate], drates=[1])(qutip.basis(9, 8))
+    bound = hs.sld_bound(model)
+    assert bound.lower <= np.expm1(rate) / 8 <= bound.upper < bound.lower * (1 + 1e-7)
+
+
 def rotated(angle):
     return np.array([np.cos(angle / 2), np.sin(angle / 2)])
 

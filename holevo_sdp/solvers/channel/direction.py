@@ -5,7 +5,8 @@ parameters anew in each use has no proof. Any y and S give a limit. S is taken f
 Since sqrt(F) is convex in y, L-BFGS then finds the best one, with gradients from the envelope theorem.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from holevo_sdp.solvers.channel.cost import Costs, Task, costs
 from holevo_sdp.solvers.channel.problem import rows_of
 from holevo_sdp.solvers.channel.sensor import Sensor, Whitened
 
-# The search follows the recursion in at most so many steps, on a coarse table with this tolerance.
-_MOST_STEPS, _COARSE = 200, 1e-7
+# The search follows the recursion in at most so many steps, on a coarse table of this density and tolerance.
+_MOST_STEPS, _PER_DECADE, _COARSE = 200, 6, 1e-7
 
-_SEARCH: Any = {"ftol": 1e-7, "maxfun": 40}
+_SEARCH: Any = {"ftol": 1e-6, "maxfun": 40}
 
 
 class Direction(NamedTuple):
@@ -29,21 +30,9 @@ class Direction(NamedTuple):
     root: Array
 
 
-def cost_along(sensor: Sensor, direction: Direction, task: Task) -> "FrozenCost":
-    frozen = sensor if direction.y.size == 1 else sensor.frozen(*direction)
-    target = 1 / direction.y if direction.y.size == 1 else np.ones((1, 1))
-    return FrozenCost(frozen, Whitened.of(frozen), task._replace(target=target, bound="sld"))
-
-
-class FrozenCost(NamedTuple):
-    """cost(s) of the one parameter that a direction leaves."""
-
-    sensor: Sensor
-    whitened: Whitened
-    task: Task
-
-    def __call__(self, s: Array) -> Costs:
-        return costs(self.whitened, self.task, s)
+def cost_along(sensor: Sensor, direction: Direction, task: Task) -> Callable[[Array], Costs]:
+    """cost(s) of the one parameter that a `direction` leaves."""
+    return partial(costs, Whitened.of(sensor.frozen(*direction)), task._replace(target=np.ones((1, 1)), bound="sld"))
 
 
 def best_direction(sensor: Sensor, task: Task, length: float, steps: int) -> Direction:
@@ -53,35 +42,41 @@ def best_direction(sensor: Sensor, task: Task, length: float, steps: int) -> Dir
     rough = task._replace(solver="auto", tol=_COARSE)
     first = costs(Whitened.of(sensor), rough, np.array([length]))
     y, root = first.z[0, :, : sensor.parameters], np.linalg.inv(np.linalg.cholesky(first.metric[0]))
-    unit, steps = norm(y.ravel()), min(steps, _MOST_STEPS)
-    s = length / steps * np.concatenate([[1e-6], np.geomspace(0.5, 10 * steps, 30), np.geomspace(20, 1e8, 8) * steps])
+    start, steps = y / np.vdot(y, task.target), min(steps, _MOST_STEPS)
+    plane = norm(start.ravel()) * scipy.linalg.null_space(task.target.reshape(1, -1))  # where <y, G> stays 1
+    count = round(_PER_DECADE * np.log10(20 * steps))
+    s = (
+        length
+        / steps
+        * np.concatenate([[1e-6], np.geomspace(0.5, 10 * steps, count), np.geomspace(30, 1e6, 4) * steps])
+    )
+
+    def moved(coordinates: Array) -> Direction:
+        return Direction(start + (plane @ coordinates).reshape(start.shape), root)
 
     def objective(coordinates: Array) -> tuple[float, Array]:
-        """log(F / <y, G>^2) and its gradient."""
-        y = unit * coordinates.reshape(task.target.shape)
-        offsets, gradients = _lines(sensor, Direction(y, root), rough, s)
+        """log F and its gradient."""
+        offsets, gradients = _lines(sensor, moved(coordinates), rough, s)
         value, gradient = 0.0, np.zeros(y.shape)
         for _ in range(steps):
             best = np.argmin(value / s + offsets)
             value += length / steps * (value / s[best] + offsets[best])
             gradient += length / steps * (gradient / s[best] + gradients[best])
-        response = np.vdot(y, task.target)
-        return np.log(value / response**2), unit * (gradient / value - 2 * task.target / response).ravel()
+        return np.log(value), gradient.ravel() @ plane / value
 
-    y = scipy.optimize.minimize(objective, y.ravel() / unit, jac=True, method="L-BFGS-B", options=_SEARCH).x.reshape(
-        y.shape
+    return moved(
+        scipy.optimize.minimize(objective, np.zeros(start.size - 1), jac=True, method="L-BFGS-B", options=_SEARCH).x
     )
-    return Direction(y / np.vdot(y, task.target), root)
 
 
 def _lines(sensor: Sensor, direction: Direction, task: Task, s: Array) -> tuple[Array, Array]:
     """f(s) = 4 tr(sigma A), and its gradients (T, K, p) in y at the best sigma and gauges."""
-    cost = cost_along(sensor, direction, task)
-    solved, gradients = cost(s), np.zeros((len(s), *direction.y.shape))
+    solved, gradients = cost_along(sensor, direction, task)(s), np.zeros((len(s), *direction.y.shape))
     z = solved.z[:, 0] / solved.z[:, 0, :1]
+    along = sensor.frozen(*direction)
     for frozen, own, weights in (
-        (cost.sensor.images, sensor.images, 1 + 0 * s),
-        (cost.sensor.betas[:, None], sensor.betas[:, None], s),
+        (along.images, sensor.images, 1 + 0 * s),
+        (along.betas[:, None], sensor.betas[:, None], s),
     ):
         forces = np.tensordot(z, frozen, 1) @ solved.probe[:, None]
         forces = forces.reshape(*forces.shape[:3], len(direction.y), *own.shape[-2:])

@@ -27,10 +27,13 @@ _FLAT = 1e-200
 # stands for infinity.
 _FIRST_USE, _SHORTEST, _LONGEST, _PER_DECADE, _ENDLESS = 0.1, 1e-8, 1e3, 3, 1e10
 
-_MOST_ROUNDS, _MOST_PIECES = 6, 200
+_MOST_ROUNDS, _MOST_PIECES = 8, 30
 
-# Up to so many uses, the values of s are first sought for each use by itself, in so many rounds.
-_FEW_USES, _ROUNDS_BY_USE = 1000, 3
+# Up to so many uses, a value of s is sought for each by itself.
+_FEW_USES = 300
+
+# A new s lies at least this share of the way between two known ones.
+_INSIDE = 1e-3
 
 
 class Information(NamedTuple):
@@ -47,10 +50,15 @@ class _Ramp(NamedTuple):
     gains: Array
     slopes: Array
 
+    def at(self, values: Array) -> Array:
+        index = np.maximum(np.searchsorted(self.starts, values, side="right") - 1, 0)
+        return self.gains[index] + self.slopes[index] * (values - self.starts[index])
+
     def followed(self, first: float, times: Array, in_steps: bool) -> Array:
         """F after these `times`, from F = `first`. It grows `in_steps` of one use, or continuously."""
         starts, gains, slopes = (part.tolist() for part in self)
-        now, value, end, stretches = 0.0, first, times.max(), []
+        now, value, end = 0.0, first, times.max()
+        stretches: list[tuple[float, ...]] = []
         while not stretches or now < end:
             index = max(bisect.bisect_right(starts, value) - 1, 0)
             slope = max(slopes[index], _FLAT)
@@ -97,11 +105,22 @@ class _Knots(NamedTuple):
         touches = np.maximum.accumulate(self.touches)
         return _Ramp(touches, self.gains, np.append(np.diff(self.gains) / np.maximum(np.diff(touches), _FLAT), 0))
 
-    def asked_by(self, values: Array) -> Array:
-        """The s that are best for these values of F. sqrt(F) / s is the size of beta, which changes slowly."""
-        roots = np.sqrt(np.maximum.accumulate(self.touches))
-        wanted = np.sqrt(values[(values > roots[0] ** 2) & (values < roots[-1] ** 2)])
-        return wanted / np.interp(wanted, roots, roots / self.s) if wanted.size else wanted
+    def asked_by(self, values: Array, tol: float) -> Array:
+        """New s for those of the `values` of F at which line and chord differ by more than `tol`.
+
+        sqrt(F) / s is the size of beta, which changes slowly. Where g is straight, the chord's own slope is its 1 / s.
+        """
+        chords = self.chords()
+        values = values[(values > chords.starts[0]) & (values < chords.starts[-1])]
+        values = values[self.lines().at(values) > (1 + tol) * chords.at(values)]
+        roots, intervals = np.sqrt(chords.starts), np.unique(np.searchsorted(chords.starts, values) - 1)
+        left, right = self.s[intervals], self.s[intervals + 1]
+        of_chords = np.clip(
+            1 / np.maximum(chords.slopes[intervals], _FLAT),
+            left * (right / left) ** _INSIDE,
+            right * (left / right) ** _INSIDE,
+        )
+        return np.union1d(np.sqrt(values) / np.interp(np.sqrt(values), roots, roots / self.s), of_chords)
 
     def subdivided(self, first: float, values: Array, tol: float) -> Array:
         """New s, so many between each two that all add the same to the relative error of the `values` of F.
@@ -118,7 +137,8 @@ class _Knots(NamedTuple):
         roots = np.cbrt(gaps * shares)
         counts = np.minimum(np.ceil(roots * np.sqrt(2 * roots.sum() / tol)), _MOST_PIECES).astype(int)
         parts = [
-            np.geomspace(*self.s[index : index + 2], counts[index] + 1)[1:-1] for index in np.flatnonzero(counts > 1)
+            np.geomspace(self.s[index], self.s[index + 1], counts[index] + 1)[1:-1]
+            for index in np.flatnonzero(counts > 1)
         ]
         return np.concatenate([[], *parts])
 
@@ -135,16 +155,16 @@ def after_uses(cost: Callable[[Array], Costs], uses: Array, tol: float) -> Infor
     knots, start = _Knots(*np.array(first)[:, 1:]), Information(first.offsets[0], first.gains[0])
     is_few = uses.max() <= _FEW_USES
     later = np.arange(uses.max()) if is_few else uses - 1.0
-    for round_number in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS):
         chords = knots.joined(_Knots(*np.array(first)[:, :1])).chords()
         most = knots.lines().followed(float(start.most), later, in_steps=True)
         least = chords.followed(float(start.least), later, in_steps=True)
         if (most <= least * (1 + tol)).all():
             break
-        by_use = is_few and round_number < _ROUNDS_BY_USE
-        s = knots.asked_by(most[:-1]) if by_use else knots.subdivided(float(start.least), most, tol)
-        if s.size:
-            knots = knots.joined(_Knots.of(s, cost(s)))
+        s = knots.asked_by(most[:-1], tol / 2) if is_few else knots.subdivided(float(start.least), most, tol)
+        if not s.size:
+            break
+        knots = knots.joined(_Knots.of(s, cost(s)))
     chosen = uses.astype(int) - 1 if is_few else slice(None)
     return Information(most[chosen], least[chosen])
 

@@ -13,7 +13,8 @@ Let D be the change of the miss along x = (z, the coordinates of S, u), and C th
     (2 D^H S^-1 D sigma + sum over pairs of C^H X C Z^-1) dx = -gradient - 2 D^H S^-1 miss sigma + sum of C^H aim,
     dZ = residual + C dx,     dX = Herm(aim - X (C dx) Z^-1) - X,     dV = S^-1 (miss + D dx),
 
-with aim = (mu - X residual - correction) Z^-1. Mehrotra's predictor sets mu, and gives the second-order corrections.
+with aim = (mu - X residual - correction) Z^-1. Mehrotra's predictor sets mu, and gives the second-order terms of
+X Z, of the miss and of the residual.
 """
 
 from contextlib import suppress
@@ -137,7 +138,8 @@ def _advanced(problem: Problem, small: Array, state: _State, is_open: Array, tol
     miss = system.miss
     if len(problem.couplings):
         miss = miss - length[..., None] * mixed(_guess(problem, predictor).metric, predictor.vectors)
-    step = _step(problem, small, state, system, aims, miss)
+    curvature = on_input(predictor.vectors, mixed(_guess(problem, state).metric, predictor.vectors))
+    step = _step(problem, small, state, system._replace(residual=system.residual - length * curvature), aims, miss)
 
     reach = _reach(system, step)
     share = _CAUTIOUS + (_BOLD - _CAUTIOUS) * np.minimum(length.ravel(), reach)

@@ -75,7 +75,7 @@ class ManyKraus(NamedTuple):
         return np.hstack([y, frame.to_coordinates(wanted - y @ across)[:, 0]])[None]
 
     def newton(self, point: Linearisation) -> NewtonSolver:
-        """The unknowns are y, the border, and the reaction w = Herm(sigma dZ Z^-1), in a basis where that is diagonal."""
+        """The unknowns are y, the border, and the reaction w = Herm(sigma dZ Z^-1) in the eigenbasis of that map."""
         count, (rank, _, size) = len(self.slopes), self.kraus.shape
         vectors, sigma, border = point.vectors[0].reshape(-1, *self.kraus.shape), point.probe[0, 0], point.border
         wanted, inverse_metric, factor = len(vectors), point.inverse_metric[0], np.linalg.cholesky(sigma)

@@ -79,4 +79,7 @@ def _guesses(problem: Problem, z: Array, metric: Array, u: Array, multipliers: A
         for vectors in (mixed(np.linalg.inv(inner), images), from_multiplier):
             excess = np.einsum("nkala->kl", cover) - moments(vectors @ raised[:, None], vectors)
             guesses.append(Guess(z, inner, u, raised, vectors, excess))
+        # For the SLD bound, the best z and V for a given sigma are known exactly.
+        best = problem.images.least_squares(raised, problem.target)
+        guesses.append(Guess(best, inner, u, raised, problem.images(best), excess))
     return guesses

@@ -118,8 +118,11 @@ class Whitened(NamedTuple):
         if with_betas:
             change = np.linalg.svd(triangular_factor((change @ betas).T)).Vh @ change
         images, betas = change @ images, change @ betas
-        parts = (new.view(complex).reshape(old.shape) for new, old in zip((images, betas), sensor, strict=False))
-        return cls(Sensor(next(parts), next(parts), sensor.parameters), change, norm(images), norm(betas))
+        whitened = sensor._replace(
+            images=images.view(complex).reshape(sensor.images.shape),
+            betas=betas.view(complex).reshape(sensor.betas.shape),
+        )
+        return cls(whitened, change, norm(images), norm(betas))
 
     def only(self, chosen: Array) -> "Whitened":
         """With some of the coordinates."""
