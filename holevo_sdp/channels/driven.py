@@ -39,7 +39,12 @@ _SETTLED_STEPS = 100
 
 
 def integrate(
-    generator: Callable[[float, Array], Array], space: Kets, energies: Array, start: Array, stops: Array
+    generator: Callable[[float, Array], Array],
+    space: Kets,
+    energies: Array,
+    start: Array,
+    stops: Array,
+    first_step: float,
 ) -> tuple[Array, Array]:
     """x (T, K, C, R, Z) of K segments at the `stops` > 0, and the mean errors (T, R) of their rows.
 
@@ -59,7 +64,7 @@ def integrate(
 
     vector = real_view(start).ravel()
     tolerance = _STEP_ERROR * math.sqrt(len(start) / len(vector))
-    solver: Any = scipy.integrate.DOP853(in_frame, 0, vector, 1, atol=_STEP_ERROR)
+    solver: Any = scipy.integrate.DOP853(in_frame, 0, vector, 1, atol=_STEP_ERROR, first_step=first_step)
     solver.rtol = 0  # its constructor takes no less than 2e-14, which would let large entries be off by far more
     results, steps = np.empty((len(stops), len(vector))), 0
     following, peaks = stops.min(), np.zeros(shape[2])

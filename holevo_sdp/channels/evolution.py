@@ -1,8 +1,4 @@
-"""The solution of a Lindblad or Schroedinger equation, together with its derivatives.
-
-Time is divided into cells, on each of which the weights of the equation's terms are polynomials. Where they are
-constant, as in a wait, the exponential is taken in a Krylov basis. Elsewhere the equation is integrated.
-"""
+"""The solution of a Lindblad or Schroedinger equation together with its derivatives, and how accurate it is."""
 
 import copy
 import math
@@ -11,29 +7,23 @@ from functools import cached_property
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, flatten, norm, pieces, read_only, reciprocal
-from holevo_sdp.channels.driven import integrate
+from holevo_sdp.arrays import EPS, Array, flatten, norm, reciprocal
 from holevo_sdp.channels.generator import Generator, Part
-from holevo_sdp.channels.krylov import evolve
 from holevo_sdp.channels.process import Accuracy, Link, Passage
 from holevo_sdp.channels.signals import Signals, Weights
 from holevo_sdp.channels.spaces import Kets
+from holevo_sdp.channels.stepping import WORKSPACE, Stepper
 from holevo_sdp.channels.tables import own_links
 from holevo_sdp.models.dynamics.equation import Equation
 from holevo_sdp.models.dynamics.liouvillian import Products
 from holevo_sdp.models.dynamics.operators import Operator, dagger, largest, norm_bound
 from holevo_sdp.models.inputs import require_size
 
-# The integrators hold about so many jets.
-_WORKSPACE = 16
-
 # The drive of a small system is cut into at least so many segments.
 _SEGMENTS = 32
 
 # A level that takes more weak jumps is far below rounding.
 _MOST_JUMPS = 16
-
-_WHOLE = read_only(np.ones(1))
 
 
 class Evolution:
@@ -53,12 +43,14 @@ class Evolution:
 
     def solve(self, start: Array, times: Array, links: Sequence[Link]) -> Passage:
         """One input (R, n, C) at the `times` (T,), as (T, R, n, C)."""
-        require_size("The output and the workspace", (len(times) + _WORKSPACE, *start.shape), "Ask for fewer times.")
+        require_size("The output and the workspace", (len(times) + WORKSPACE, *start.shape), "Ask for fewer times.")
         # One more time, before anything has decayed, shows whether a derivative was ever there.
         end = times.max()
         early = end / max(self._weights.integrals(end[None])[0] @ self._sizes[:, 0], 1)
-        generator, vectors, units = self._prepared(start, links, end)
-        vectors, errors = self._solved(generator, vectors, np.append(times, early))
+        stepper, vectors, units = self._prepared(start, links, end)
+        # A constant equation is the same in both directions of time, and all its times share one pass.
+        advance = stepper.backwards if self._is_backwards and self.signals is not None else stepper.forwards
+        vectors, errors = advance(vectors, np.append(times, early))
         jets, accuracy = self.space.unpacked(vectors * units[:, None]), self._accuracy(times, errors[:-1, 0])
         rows = [link.target for link in links]
         if self.signals is None and links:
@@ -70,104 +62,37 @@ class Evolution:
         return Passage(jets[:-1], accuracy)
 
     def segments(self, identity: Array, times: Array) -> tuple[Array, Array, Accuracy]:
-        """The edges of K segments, their tables (K, R, n, n), and the accuracy of their products up to the `times`.
-
-        Each step of the integrator costs a small system far more in calls than in work. From the `identity`
-        (R, n, n) no segment waits for the one before it, so all take their steps together.
-        """
-        weights, end = self._weights, times.max()
-        edges = np.union1d(weights.stretches(end, _SEGMENTS, 1)[0], times)
-        cells = np.searchsorted(weights.edges, edges[:-1], side="right") - 1
-        starts, stops = edges[:-1] - weights.edges[cells], edges[1:] - weights.edges[cells]
-
-        generator, vectors, units = self._prepared(identity, own_links(len(identity) - 1), end)
-        tables, errors = np.empty((len(cells), *vectors.shape), complex), np.zeros(len(cells))
-        is_driven = ~weights.is_constant[cells]
-        for cell in np.unique(cells[~is_driven]):
-            chosen = cells == cell
-            tables[chosen], errors[chosen] = self._waited(generator, cell, vectors, (stops - starts)[chosen])
-        for part in pieces(int(is_driven.sum()), _WORKSPACE * vectors.size):
-            chosen = np.flatnonzero(is_driven)[part]
-            together = np.broadcast_to(vectors, (len(chosen), *vectors.shape))
-            ends, added = self._driven(generator, cells[chosen], starts[chosen], stops[chosen], together)
-            tables[chosen], errors[chosen] = ends[0], added.max()
+        """Edges of K segments, their tables (K, R, n, n), and the accuracy of their products up to the `times`."""
+        end = times.max()
+        edges = np.union1d(self._weights.stretches(end, _SEGMENTS, 1)[0], times)
+        stepper, vectors, units = self._prepared(identity, own_links(len(identity) - 1), end)
+        tables, errors = stepper.each_segment(vectors, edges)
         accuracy = self._accuracy(times, np.append(0, np.cumsum(errors))[np.searchsorted(edges, times)])
         return edges, self.space.unpacked(tables * units[:, None]), accuracy
 
-    def _prepared(self, start: Array, links: Sequence[Link], end: Array) -> tuple[Generator, Array, Array]:
-        """The generator and the vectors (C, R, Z), in units (R,) that make every row about as large and as accurate."""
+    def _prepared(self, start: Array, links: Sequence[Link], end: Array) -> tuple[Stepper, Array, Array]:
+        """The vectors (C, R, Z) are in units (R,) that make every row about as large, and so as accurate."""
         units, sizes = norm(flatten(start)), self._weights.integrals(end[None])[0] @ self._sizes
         for index, source, target in links:
             units[target] += sizes[index] * units[source]
         units[units == 0] = 1
         vectors = self.space.packed(start / units[:, None, None])
-        return self._generator(links, units, vectors.shape[1:]), vectors, units
+        generator = self._generator(links, units, vectors.shape[1:])
+        return Stepper(generator, self.space, self._weights, self._energies, self._sizes[:, 0]), vectors, units
 
     def _accuracy(self, times: Array, errors: Array) -> Accuracy:
         """With the integrators' `errors` at these `times`."""
         areas = self._weights.integrals(times)
         integrals = areas @ self._sizes
         sizes = integrals[:, 1:-1]
-        accuracy = Accuracy.of(errors, sizes, decay=integrals[:, -1])._replace(
-            peaks=sizes, rates=0 * sizes + self._jump_rates
-        )
+        accuracy = Accuracy.of(errors, sizes, decay=integrals[:, -1])
+        accuracy = accuracy._replace(peaks=sizes, rates=accuracy.rates + self._jump_rates)
         if self.signals is None:
             return accuracy
+        # The polynomials that stand for the functions of time are off by this much, in each row's terms.
         misfits = self.signals.error * (areas[:, 1:] @ self._sizes[1:])
         errors = errors + 2 * EPS * integrals[:, 0] + misfits[:, 0]
         return accuracy._replace(error=errors, slope_errors=misfits[:, 1:-1], rounding=misfits[:, 1:-1])
-
-    def _solved(self, generator: Generator, start: Array, times: Array) -> tuple[Array, Array]:
-        """The vectors (T, C, R, Z) and the errors (T, R) of their rows."""
-        if not self._is_backwards or self.signals is None:
-            return self._forwards_in_time(generator, start, times)
-        results, errors = np.empty((len(times), *start.shape), complex), np.zeros((len(times), start.shape[1]))
-        for index, time in enumerate(times):
-            results[index], edges = start, self._weights.edges
-            for cell in np.flatnonzero(edges[:-1] < time).tolist()[::-1]:
-                duration = min(edges[cell + 1], time) - edges[cell]
-                (results[index],), (error,) = self._across(
-                    generator, cell, results[index], duration[None], backwards=True
-                )
-                errors[index] += error
-        return results, errors
-
-    def _forwards_in_time(self, generator: Generator, state: Array, times: Array) -> tuple[Array, Array]:
-        results, errors = np.empty((len(times), *state.shape), complex), np.zeros((len(times), state.shape[1]))
-        results[times == 0], edges, error = state, self._weights.edges, np.zeros(state.shape[1])
-        for cell in np.flatnonzero(edges[:-1] < times.max()).tolist():
-            left, right = edges[cell], min(edges[cell + 1], times.max())
-            inside = np.flatnonzero((times > left) & (times <= right))
-            states, added = self._across(generator, cell, state, np.append(times[inside], right) - left)
-            results[inside], errors[inside] = states[:-1], error + added[:-1]
-            state, error = states[-1], error + added[-1]
-        return results, errors
-
-    def _across(
-        self, generator: Generator, cell: int, start: Array, durations: Array, backwards: bool = False
-    ) -> tuple[Array, Array]:
-        """From the cell's left edge for these `durations`, or `backwards` to that edge. The last is the longest."""
-        if self._weights.is_constant[cell]:
-            states, errors = self._waited(generator, cell, start, durations)
-            return states, errors[:, None].repeat(start.shape[1], axis=1)
-        left, right = np.zeros(1), durations[-1:]
-        first, last = (right, left) if backwards else (left, right)
-        states, errors = self._driven(generator, np.array([cell]), first, last, start[None], durations / right)
-        return states[:, 0], errors
-
-    def _waited(self, generator: Generator, cell: int, start: Array, durations: Array) -> tuple[Array, Array]:
-        weights = self._weights.means[cell, None]
-        return evolve(lambda jets: generator(weights, jets[None])[0], start, durations)
-
-    def _driven(
-        self, generator: Generator, cells: Array, starts: Array, stops: Array, states: Array, shares: Array = _WHOLE
-    ) -> tuple[Array, Array]:
-        """The `states` (K, C, R, Z) of K segments, after these `shares` of the way from their starts to their stops."""
-        weights = self._weights.along(cells, starts, stops)
-        energies = (stops - starts)[:, None] * (self._weights.means[cells] @ self._energies)
-        return integrate(
-            lambda position, jets: generator(weights(position), jets), self.space, energies, states, shares
-        )
 
     def _generator(self, links: Sequence[Link], units: Array, shape: tuple[int, ...]) -> Generator:
         parts, rows = [], range(shape[0])

@@ -58,7 +58,8 @@ class Generator:
 
 def _joined(parts: Sequence[Part], rows: int, weights: int) -> Operator:
     """The matrices of the whole jet for each weight, one above the other."""
-    length, entries = parts[0].linear_map.shape[0], []  # type: ignore[union-attr]
+    first: Operator = parts[0].linear_map
+    length, entries = first.shape[0], []
     for linear_map, factor, weight, sources, targets in parts:
         own = entries_of(linear_map)
         for source, target in zip(sources, targets, strict=True):

@@ -100,7 +100,7 @@ def _stacked(operators: tuple[Operator | None, ...], process: Kraus) -> Operator
     """One above the other."""
     shape = process.outputs, process.inputs
     if all(operator is not None and is_dense(operator) for operator in operators):
-        return np.concatenate(operators)  # type: ignore[arg-type]
+        return np.array(operators).reshape(-1, process.inputs)
     return scipy.sparse.vstack([scipy.sparse.csr_array(shape if each is None else each) for each in operators], "csr")
 
 

@@ -80,7 +80,7 @@ def _differentiated_kraus(operators: Callable[..., Array], point: dict[str, Any]
     own = operators(**point)
     root = math.sqrt(own.shape[-1])
     model = Family(lambda **at: operators(**at).ravel() / root, point).at()
-    jets = root * np.reshape(state_of(model).factor_jet(), (-1, *own.shape))  # type: ignore[arg-type]
+    jets = root * np.asarray(state_of(model).factor_jet()).reshape(-1, *own.shape)
     accuracy = _accuracy(model, _kraus_operators(own)[1], decay=math.inf if len(own) > 1 else 0)
     return Step(Kraus([list(jet) for jet in jets.swapaxes(0, 1)], accuracy), model.names)
 

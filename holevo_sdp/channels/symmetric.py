@@ -12,7 +12,6 @@ Each block carries its whole weight, so no multiplicity ever magnifies an error.
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -49,9 +48,11 @@ def on_every_qubit(process: Process, qubits: int) -> Process:
 
 def _as_rotation(pulse: Kraus, qubits: int) -> Flow:
     """The Hamiltonian h, with its derivatives, for which the pulse is exp(-i h) up to a phase."""
-    unitary, *slopes = pulse.operators[0]
-    phase = np.sqrt(np.linalg.det(unitary) + 0j)  # type: ignore[arg-type]
-    phase *= np.copysign(1, (np.trace(unitary) / phase).real)  # type: ignore[arg-type]
+    unitary: Array = np.asarray(pulse.operators[0][0], complex)
+    slopes = pulse.operators[0][1:]
+    # With the determinant 1 and a positive trace, the two energies differ by at most pi.
+    phase = np.sqrt(np.linalg.det(unitary))
+    phase *= np.copysign(1, (np.trace(unitary) / phase).real)
     triangle, basis = scipy.linalg.schur(unitary / phase, output="complex")
     energies = -np.angle(triangle.diagonal())
     quotients = (
@@ -108,13 +109,13 @@ class _Places:
         # The qubit goes from the level s to s' on the left of rho, and from t to t' on its right.
         strengths = sum((np.multiply.outer(left, right.conj()) for left, right in pairs), np.zeros((2,) * 4))
         for growth in (-2, 0, 2):  # 2 (j' - j)
-            values: dict[tuple[int, int], Array] = defaultdict(float)  # type: ignore[arg-type]
+            values: dict[tuple[int, int], Array] = {}
             for away in (step for step in (-1, 1) if abs(growth - step) == 1):  # 2 (k - j)
                 for s_new, s, t_new, t in np.argwhere(strengths).tolist():
                     left = self._amplitudes(away, growth, s_new, s, self.row)
                     right = self._amplitudes(away, growth, t_new, t, self.column)
                     shifts = growth // 2 + s_new - s, growth // 2 + t_new - t
-                    values[shifts] = values[shifts] + strengths[s_new, s, t_new, t] * (left * right)
+                    values[shifts] = values.get(shifts, 0) + strengths[s_new, s, t_new, t] * (left * right)
             for shifts, numbers in values.items():
                 yield self._entries(growth, *shifts, numbers)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, adjoint, flatten, kron, norm
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.inputs import as_count, large_number, require_size
+from holevo_sdp.models.inputs import as_count, large_number, require_size, shape_of
 from holevo_sdp.models.precision import ROUNDED_ZERO, Errors
 from holevo_sdp.models.state import DirectSum
 
@@ -112,7 +112,7 @@ class Split(NamedTuple):
 
     @classmethod
     def read(cls, dims: Any, keep: Any, dimension: int) -> Self:
-        if not isinstance(dims, Iterable) or np.ndim(dims) != 1:  # type: ignore[arg-type]
+        if len(shape_of(dims)) != 1:
             raise ModelError(f"dims is {dims!r}, but must list the subsystems' dimensions, as a Qobj's dims[0] does.")
         dimensions = tuple(as_count(size, "A dimension in dims") for size in dims)
         if math.prod(dimensions) != dimension:

@@ -140,9 +140,9 @@ def _blocks(sectors: list[_Sector], ensemble: _Ensemble) -> list[tuple[SpectralB
         values = populations * is_resolved(populations, 0)  # one that would overflow its reciprocal is left out
         vectors = np.broadcast_to(sector.vectors, (len(values), *sector.vectors.shape))
         spectrum = Spectrum(values, relative * values + (populations - values), vectors, None)
-        norms = (norm(part.reshape(*part.shape[:2], -1)) for part in (rotated, errors))
-        results.append((SpectralBlocks(sector.indices, spectrum, rotated, errors), *norms))
-    return results  # type: ignore[return-value]
+        sizes, error_sizes = (norm(part.reshape(*part.shape[:2], -1)) for part in (rotated, errors))
+        results.append((SpectralBlocks(sector.indices, spectrum, rotated, errors), sizes, error_sizes))
+    return results
 
 
 def _off_diagonal(sector: _Sector, populations: Array, ensemble: _Ensemble) -> tuple[Array, Array]:
