@@ -121,6 +121,15 @@ def pieces(length: int, width: int, least: int = 1) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
+def similar(values: Array, factor: float) -> Iterator[Array]:
+    """The indices of the positive `values`, in groups that lie within this `factor` of their largest."""
+    left = np.flatnonzero(values > 0)
+    while left.size:
+        is_large = values[left] * factor > values[left].max()
+        yield left[is_large]
+        left = left[~is_large]
+
+
 def take(record: Record, points: Array | slice) -> Record:
     """Some points of a named tuple of batched arrays, or of such tuples."""
     return type(record)(*(take(part, points) if isinstance(part, tuple) else part[points] for part in record))

@@ -10,7 +10,6 @@ from holevo_sdp.arrays import Array, from_spectrum, read_only, shaped
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.channel_question import BOUND_LABELS, Answers, ChannelQuestion, EnergyLimit, Request
 from holevo_sdp.bounds.controlled import controlled
-from holevo_sdp.bounds.notes import QUIET_GAP
 from holevo_sdp.bounds.report import Ends, report
 from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.channels.channel import Channel
@@ -28,6 +27,9 @@ from holevo_sdp.threads import one_thread
 Strategy = Literal["parallel", "adaptive", "continuous"]
 
 _MOST_USES = 10**9
+
+# The solves that an adaptive or continuous limit needs grow as the inverse root of its tolerance.
+_RECURSIVE_TOLERANCE, _CONIC_TOLERANCE = 1e-5, 1e-3
 
 NOT_ATTAINED = "This is a limit that no strategy need reach. The bracket is that of the limit's own formula."
 
@@ -96,13 +98,15 @@ def channel_bound(
         The uses act side by side on an entangled probe; or one after the other, with any operations between them; or
         any control acts during a Lindblad channel's own time.
     energy : tuple, optional
-        (operator, most): the mean of that operator on the input is at most this, in each use.
+        (operator, most): the mean of that operator on the input is at most this in each use. Under control it is
+        at most this at every instant, so the limit does not bind a run whose own drive raises it further.
     exact : bool
         Whether to find the true optimum of the strategy, for up to 4 parallel or 3 adaptive uses of a qubit's channel.
     solver : {"auto", "clarabel", "scs"}
         "auto" solves the programme by its structure. The others solve the SDP in cvxpy, as an independent check.
     tol : float, optional
-        The relative width that the bracket should reach: by default 1e-8, and 1e-6 for an adaptive or continuous limit.
+        The relative width that the bracket should reach: by default 1e-8. For an adaptive or continuous limit it is
+        1e-5, or 1e-3 in cvxpy.
 
     Returns
     -------
@@ -126,8 +130,9 @@ def channel_bound(
     check_settings(solver, tol)
     counts = _counts(uses)
     is_recursive = strategy == "continuous" or (strategy == "adaptive" and not exact and counts.max() > 1)
-    tol = tol or (QUIET_GAP if is_recursive else 1e-8)
-    request = Request.read(channel, (weight, interest, jacobian), bound, strategy, energy, solver, tol)
+    if tol is None and is_recursive:
+        tol = _RECURSIVE_TOLERANCE if solver == "auto" else _CONIC_TOLERANCE
+    request = Request.read(channel, (weight, interest, jacobian), bound, strategy, energy, solver, tol or 1e-8)
     if strategy == "continuous" and (exact or (counts != 1).any()):
         raise ModelError('strategy="continuous" takes neither uses nor exact. Give the channel a longer time.')
     if strategy == "continuous" or (counts.max() > 1 and not exact):
@@ -210,7 +215,7 @@ def _purified(sigma: Array) -> Array:
 def _in_time(request: Request) -> ChannelBound:
     solved, widened, notes = [], [], []
     for question, ends, sampling in controlled(request):
-        has_time = ends.lower < np.inf
+        has_time = ends.lower != np.inf
         finite = Ends(*np.where(has_time, ends, 0))
         answers = Answers(question, np.zeros(len(sampling), int), finite, 0 * sampling, np.inf + sampling)
         own = answers.widened(request.circuit.inputs)

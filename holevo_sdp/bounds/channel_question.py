@@ -50,7 +50,7 @@ class Energy(NamedTuple):
             return None
         if not isinstance(energy, tuple | list) or len(energy) != 2:
             raise ModelError("energy must be a pair: an operator on the input, and the most that its mean may be.")
-        operator = dense(as_hermitian(energy[0], "The energy's operator", (dimension, dimension)))
+        operator = dense(as_hermitian(energy[0], "The energy's operator", (dimension, dimension), remedy=""))
         most, levels = as_between(energy[1], "The limit on the energy", -np.inf, np.inf), np.linalg.eigvalsh(operator)
         if most >= levels[-1]:
             return None

@@ -9,7 +9,7 @@ from holevo_sdp.arrays import Array, reported
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.channel_bound import NOT_ATTAINED, Strategy, annotated
 from holevo_sdp.bounds.channel_question import BOUND_LABELS, Answers, ChannelQuestion, EnergyLimit, Request
-from holevo_sdp.bounds.controlled import constant_equation, sensor_of
+from holevo_sdp.bounds.controlled import constant_equation, sensor_of, task_of
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.report import Ends, report
 from holevo_sdp.bounds.settings import SolverName, check_settings
@@ -51,7 +51,7 @@ class Scaling:
     constant : Bound
         Its `note` holds what there is to say about the scaling.
     margin : float
-        The power follows from which of some numbers are zero. The least of the others is this many times its error.
+        How many times larger the channel's errors would have to be to change the answer by its own size.
     is_open : bool
         Whether the channel's own errors could change the answer.
 
@@ -107,7 +107,8 @@ def channel_scaling(
     strategy : {"parallel", "adaptive", "continuous"}
         The first two have the same answer. The last is for any control of a Lindblad equation, with the time for N.
     energy : tuple, optional
-        (operator, most): the mean of that operator on the input is at most this, in each use.
+        (operator, most): the mean of that operator on the input is at most this in each use. Under control it is
+        at most this at every instant.
     solver : {"auto", "clarabel", "scs"}
         "auto" solves the programme by its structure. The others solve the SDP in cvxpy, as an independent check.
     tol : float
@@ -142,7 +143,7 @@ def _in_time(request: Request) -> Scaling:
     question, snapshot = constant_equation(request)
     found = _UNSOLVED
     if question.posed[0]:
-        sensor, task = sensor_of(snapshot, question), request.task(question, 0, 1, request.circuit.inputs)
+        sensor, task = sensor_of(snapshot, question), task_of(request, snapshot, question)
         found = asymptote(sensor, np.zeros(len(sensor.images)), task, SAFETY)
     return _scaling(request, question, [found], (), np.zeros(1))
 
@@ -165,8 +166,8 @@ def _scaling(
 ) -> Scaling:
     powers, lower, upper, margins, doubts = map(np.array, zip(*found, strict=True))
     solved, points = Ends(lower.astype(float), upper.astype(float)), np.arange(len(found))
-    # The constant goes as the square of the numbers that decided the power.
-    answers = Answers(question, points, solved, 1 / margins, np.full(len(found), np.inf))
+    # The margin is measured on the optimum itself, so it needs no allowance for the dimension.
+    answers = Answers(question, points, solved, 1 / (margins * request.circuit.inputs), np.full(len(found), np.inf))
     widened = answers.widened(request.circuit.inputs)
 
     is_open = (

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, reciprocal
+from holevo_sdp.arrays import EPS, Array
 from holevo_sdp.bounds.channel_question import Request, whitening
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.channels.flow import Flow
-from holevo_sdp.channels.generators import Snapshot, flows_of, geometry_model, timeline
+from holevo_sdp.channels.generators import Snapshot, Timeline, flows_of, geometry_model, timeline
 from holevo_sdp.channels.steps import Step
 from holevo_sdp.errors import ModelError
 from holevo_sdp.progress import tracked
-from holevo_sdp.solvers.channel.direction import best_direction, mean_direction
+from holevo_sdp.solvers.channel.cost import Task
+from holevo_sdp.solvers.channel.direction import best_direction, mean_direction, shared
 from holevo_sdp.solvers.channel.sensor import Sensor
 from holevo_sdp.solvers.channel.strategies import under_control
 
@@ -22,7 +23,7 @@ from holevo_sdp.solvers.channel.strategies import under_control
 _STRETCHES, _FINENESSES = 16, (1, 2, 4)
 
 # That leaves an error of about 1e-4, so each stretch is solved no further than this.
-_STRETCH_TOLERANCE = 1e-5
+_STRETCH_TOLERANCE = 3e-5
 
 # The search for the best direction follows the time in so many steps.
 _SEARCH_STEPS = 200
@@ -37,17 +38,22 @@ class Controlled(NamedTuple):
 
 
 def controlled(request: Request) -> list[Controlled]:
-    """For the points of the channel's batch, in their order. The times of a single evolution share one curve."""
-    circuit, flows = request.circuit, flows_of(request.circuit)
+    """For the points of the channel's batch, in their order.
+
+    The times of a constant equation share one curve. Otherwise what is hidden, and how finely to sample, depend on the
+    time.
+    """
+    circuit, flows = request.circuit, _flows(request)
     durations = np.array([np.broadcast_to(_flow(step).times, circuit.batch).ravel() for step in flows])
-    if len(flows) == 1:
-        return [_curve(request, flows, durations.max(1), durations[0])]
-    return [_curve(request, flows, own, own.sum(keepdims=True)) for own in tracked(durations.T, "Limit", "point")]
+    whole = timeline(flows, (durations.max(1) + EPS * ~durations.any(1)).tolist(), circuit.names, 2, 1)
+    if len(flows) == 1 and len(whole.snapshots) == 1:
+        return [_constant(request, whole.snapshots[0], durations[0])]
+    return [_changing(request, flows, own, whole) for own in tracked(durations.T, "Limit", "point")]
 
 
 def constant_equation(request: Request) -> tuple[Question, Snapshot]:
     """That of a channel whose derivatives and jumps stay the same."""
-    flows = flows_of(request.circuit)
+    flows = _flows(request)
     line = timeline(flows, [float(_flow(step).times.max()) or 1 for step in flows], request.circuit.names, 2, 1)
     if len(line.snapshots) > 1:
         raise ModelError(
@@ -70,38 +76,63 @@ def _flow(step: Step) -> Flow:
     return step.process
 
 
-def _curve(request: Request, flows: Sequence[Step], durations: Array, times: Array) -> Controlled:
-    """Without any time there is no information, whatever the equation."""
-    names, unsolved = request.circuit.names, np.where(times > 0, 0.0, np.inf)
-    durations = durations if durations.any() else durations + EPS
+def task_of(request: Request, snapshot: Snapshot, question: Question) -> Task:
+    return request.task(question, 0, 1, snapshot.hamiltonians.shape[-1])
+
+
+def _flows(request: Request) -> list[Step]:
+    flows = flows_of(request.circuit)
+    if request.energy is not None and flows[0].process.inputs != request.circuit.inputs:
+        raise ModelError("Give the energy's operator for the channel itself, without its ancilla.")
+    return flows
+
+
+def _unsolved(question: Question, times: Array) -> Controlled:
+    """Without any time there is no information, whatever the equation. Otherwise the question has the answer."""
+    ends = np.where(times > 0, 0.0, np.inf)
+    return Controlled(question, Ends(ends, ends.copy()), np.zeros(len(times)))
+
+
+def _constant(request: Request, snapshot: Snapshot, times: Array) -> Controlled:
+    question = request.pose(geometry_model([snapshot], request.circuit.names))
+    curve = _unsolved(question, times)
+    if not question.posed[0]:
+        return curve
+    sensor, task = sensor_of(snapshot, question), task_of(request, snapshot, question)
+    for group in shared(task, times):
+        end = times[group].max()
+        direction = best_direction(sensor, task, end, _SEARCH_STEPS)
+        most, least = under_control([sensor], np.array([0, end]), direction, task, times[group])
+        curve.solved.lower[group], curve.solved.upper[group] = 1 / most, 1 / least
+    return curve
+
+
+def _changing(request: Request, flows: Sequence[Step], durations: Array, whole: Timeline) -> Controlled:
+    """At the end of `flows` that last these `durations`, which are at most those of the `whole` timeline."""
+    names, end = request.circuit.names, durations.sum(keepdims=True)
+    if not end.any():
+        return _unsolved(request.pose(geometry_model(whole.snapshots, names)), end)
     lines = [timeline(flows, durations.tolist(), names, _STRETCHES, _FINENESSES[0])]
+    if lines[0].is_exact and len(lines[0].snapshots) == 1:
+        return _constant(request, lines[0].snapshots[0], end)
     if not lines[0].is_exact:
         lines += [timeline(flows, durations.tolist(), names, _STRETCHES, fineness) for fineness in _FINENESSES[1:]]
     finest = lines[-1]
     question = request.pose(geometry_model(finest.snapshots, names))
-    if not question.posed[0] or not times.any():
-        return Controlled(question, Ends(unsolved, unsolved), np.zeros(len(times)))
+    if not question.posed[0]:
+        return _unsolved(question, end)
 
-    task = request.task(question, 0, 1, request.circuit.inputs)
-    sensors = [[sensor_of(snapshot, question) for snapshot in line.snapshots] for line in lines]
-    if len(finest.snapshots) == 1:
-        direction = best_direction(sensors[0][0], task, finest.edges[-1], _SEARCH_STEPS)
-    else:
-        direction = mean_direction(sensors[-1], np.diff(finest.edges), task)
-    # The stretches share the tolerance.
+    task = task_of(request, finest.snapshots[0], question)
     task = task._replace(tol=task.tol / len(finest.snapshots) if finest.is_exact else max(task.tol, _STRETCH_TOLERANCE))
-    curves = np.array(
-        [
-            under_control(own, line.edges, direction, task, np.minimum(times, line.edges[-1]))
-            for own, line in zip(sensors, lines, strict=True)
-        ]
-    )
-
+    sensors = [[sensor_of(snapshot, question) for snapshot in line.snapshots] for line in lines]
+    direction = mean_direction(sensors[-1], np.diff(finest.edges), task)
+    reached = [
+        under_control(own, line.edges, direction, task, line.edges[-1:])
+        for own, line in zip(sensors, lines, strict=True)
+    ]
+    most, least = reached[-1]
+    if finest.is_exact:
+        return Controlled(question, Ends(1 / most, 1 / least), np.zeros(1))
     # The middle of each stretch stands for it, with an error that falls as the square of its length.
-    most, least = curves[-1]
-    sampling = np.zeros(len(times))
-    if not finest.is_exact:
-        coarse, fine = np.abs(np.diff(curves[:, 0], axis=0))
-        sampling, least = (np.maximum(coarse / 4, fine) + most - least) * reciprocal(most), most
-    with np.errstate(divide="ignore"):
-        return Controlled(question, Ends(1 / most, 1 / least), sampling)
+    coarse, fine = np.abs(np.diff([each.most for each in reached], axis=0))
+    return Controlled(question, Ends(1 / most, 1 / most), (np.maximum(coarse / 4, fine) + most - least) / most)

@@ -14,7 +14,7 @@ from holevo_sdp.channels.drives import read_driven
 from holevo_sdp.channels.flow import Flow
 from holevo_sdp.channels.kraus_form import kraus_form
 from holevo_sdp.channels.maps import function_step, kraus_step, superoperator_step
-from holevo_sdp.channels.outputs import input_factor, input_jet, output_model
+from holevo_sdp.channels.outputs import input_factor, input_jet, output_model, spin_blocks_or_input
 from holevo_sdp.channels.spins import block_levels, block_sizes
 from holevo_sdp.channels.steps import Jet, Step, pulled_back, require_steps, run
 from holevo_sdp.channels.tables import Kraus
@@ -248,7 +248,7 @@ class Channel:
         """
         times = _not_negative(time, "time")
         edges = as_finite_real(breaks, "breaks").values.ravel() if np.size(breaks) else np.empty(0)
-        equation, signals = read_driven(Given(h, dh, jumps, djumps, rates, drates), names, float(times.max()), edges)
+        equation, signals = read_driven(Given(h, dh, jumps, djumps, rates, drates), names, times.ravel(), edges)
         return cls(Circuit.of(Step(Flow(equation, signals, times), equation.names)))
 
     def __matmul__(self, earlier: "Channel") -> Self:
@@ -349,7 +349,7 @@ class Channel:
         ----------
         state : array_like, Qobj or Model
             A ket (n,), a density matrix (n, n), or a `Model`, whose batch is broadcast against the times. A
-            symmetric channel also takes the `Model` of spin blocks that another one gave.
+            symmetric channel also takes a state or a `Model` on all spin blocks, as from `qutip.piqs`.
 
         Returns
         -------
@@ -367,6 +367,8 @@ class Channel:
         """
         circuit, names, blocked_qubits = self._circuit, self.names, 0
         with threads_of(circuit):
+            if circuit.qubits and not isinstance(state, BaseModel):
+                state = spin_blocks_or_input(state, circuit.qubits)
             if isinstance(state, BaseModel):
                 circuit, blocked_qubits = _for_model(circuit, require_matrices(state))
                 names = joint_names(state.names, names)
@@ -398,7 +400,9 @@ class Channel:
         """
         circuit, size = self._circuit, self.output_dimension
         require_size("The observable", (*self.batch_shape, 4, max(size, self.dimension) ** 2), "Ask for fewer times.")
-        matrix = dense(as_hermitian(observable, "observable", (size, size)))
+        matrix = dense(
+            as_hermitian(observable, "observable", (size, size), remedy="Take its two Hermitian parts apart.")
+        )
         sizes = block_sizes(circuit.qubits) if circuit.blocked_qubits else (size,)
         starts = np.cumsum(sizes) - sizes  # between spin blocks the output has no entry, so A counts only inside them
         blocks = [matrix[start : start + size, start : start + size] for start, size in zip(starts, sizes, strict=True)]

@@ -72,7 +72,7 @@ class Circuit(NamedTuple):
                 f"This channel takes the dimension {self.inputs} to {self.outputs}, and cannot follow itself."
             )
         if not count:
-            return self._replace(steps=(), outputs=self.inputs)
+            return self._replace(steps=(), names=(), outputs=self.inputs, batch=())
         return self._replace(steps=repeated(self.steps, self.names, self.inputs, count))
 
     def beside(self, other: "Circuit") -> "Circuit":

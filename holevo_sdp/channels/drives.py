@@ -19,7 +19,7 @@ import numpy as np
 import scipy
 
 from holevo_sdp.arrays import EPS, Array, real_view
-from holevo_sdp.channels.schedule import find_cells
+from holevo_sdp.channels.schedule import UNDERFLOW, find_cells
 from holevo_sdp.channels.signals import Signals
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.mesh import ORDER, nodes
@@ -108,17 +108,18 @@ class _Varying:
     shape: tuple[int, ...]
 
 
-def read_driven(given: Given, names: Names, end: float, breaks: Array) -> tuple[Equation, Signals | None]:
-    """The equation for the times up to `end`, and its signals unless it is constant."""
-    finder = _Finder(end / 2)
+def read_driven(given: Given, names: Names, asked: Array, breaks: Array) -> tuple[Equation, Signals | None]:
+    """The equation up to the times that are `asked` for, and its signals unless it is constant."""
+    # An evolution that takes no time is the identity, whatever the interval on which its operators are read.
+    asked = np.unique(asked[asked > 0]) if asked.any() else np.array([EPS])
+    finder = _Finder(asked[-1] / 2)
     given = Given(*map(finder.marked, given, given._fields, _AXES))
     shape = shape_of(given.h[0] if isinstance(given.h, list | tuple) and depth(given.h) == 3 else given.h)
     functions = list(finder.functions.values())
     if not functions:
         return read_equation(given, shape, names), None
 
-    # An evolution that takes no time is the identity, whatever the interval on which its operators are read.
-    cells = find_cells([function.signatures for function in functions], end or EPS, breaks)
+    cells = find_cells([function.signatures for function in functions], asked, breaks)
     times = nodes(cells.edges).ravel()
     signals, parts, left_over = [np.ones(len(times))], {}, 0.0
     for function in functions:
@@ -126,7 +127,7 @@ def read_driven(given: Given, names: Names, end: float, breaks: Array) -> tuple[
         left_over = max(left_over, rest)
     values = np.array(signals)
     equation = read_equation(given, shape, names, _Expander(parts, values, times).read)
-    return equation, Signals(cells.edges, values.reshape(len(values), -1, ORDER), cells.error + left_over)
+    return equation, Signals(cells._replace(error=cells.error + left_over), values.reshape(len(values), -1, ORDER))
 
 
 class _Finder:
@@ -147,6 +148,8 @@ class _Finder:
         if not _is_function(value):
             return value
         if (items := _evo_items(value)) is not None:
+            if not any(type(item) is list for item in items):
+                return sum(items[1:], items[0])
             summands = [
                 (item[0], self._function(item[1], label)) if type(item) is list else (item, None) for item in items
             ]
@@ -215,11 +218,12 @@ def _item_of(call: Callable[[float], Any], key: Any) -> Callable[[float], Any]:
 
 
 def _factorised(function: _Function, times: Array, signals: list[Array]) -> tuple[Parts, float]:
-    """Its parts, whose signals are appended to `signals`, and the share of its size that they leave over."""
+    """Its parts, whose signals are appended to `signals`, and the share of its size so far that they leave over."""
     places, table = function.table(times)
     rest = real_view(table)
-    size = np.abs(rest).max(initial=0)
-    constant = np.where((rest == rest[0]).all(0), rest[0], 0)
+    sizes = np.abs(rest).max(1, initial=0)
+    # Every part is a combination of whole values, and so keeps what they all have, such as a symmetry.
+    constant = rest[sizes.argmin()] * (bool(function.shape) or (rest == rest[0]).all())
     rest = rest - constant
 
     def part(row: Array) -> Any:
@@ -231,7 +235,7 @@ def _factorised(function: _Function, times: Array, signals: list[Array]) -> tupl
         )
 
     parts = [(0, part(constant))] if constant.any() else []
-    for signal, row in _crosses(rest, _LEFT_OVER * size):
+    for signal, row in _crosses(rest, _LEFT_OVER * sizes.max()):
         if len(parts) == _MOST_PARTS:
             raise TooLargeError(
                 f"A function in {function.label} is no sum of {_MOST_PARTS} constant operators times functions of "
@@ -239,7 +243,8 @@ def _factorised(function: _Function, times: Array, signals: list[Array]) -> tupl
             )
         parts.append((len(signals), part(row)))
         signals.append(signal)
-    return parts, float(np.abs(rest).max(initial=0) / (size or 1))
+    so_far = np.maximum.accumulate(sizes) + np.finfo(float).tiny
+    return parts, float((np.abs(rest).max(1, initial=0) / (so_far + UNDERFLOW * sizes.max())).max())
 
 
 def _crosses(rest: Array, threshold: float) -> Iterator[tuple[Array, Array]]:

@@ -78,7 +78,10 @@ class Evolution:
         units[units == 0] = 1
         vectors = self.space.packed(start / units[:, None, None])
         generator = self._generator(links, units, vectors.shape[1:])
-        return Stepper(generator, self.space, self._weights, self._energies, self._sizes[:, 0]), vectors, units
+        sources = np.zeros((self._weights.count, len(units)))
+        for index, source, target in links:
+            sources[:, target] += self._sizes[:, index] * units[source] / units[target]
+        return Stepper(generator, self.space, self._weights, self._energies, self._sizes[:, 0], sources), vectors, units
 
     def _accuracy(self, times: Array, errors: Array) -> Accuracy:
         """With the integrators' `errors` at these `times`."""
@@ -90,9 +93,9 @@ class Evolution:
         if self.signals is None:
             return accuracy
         # The polynomials that stand for the functions of time are off by this much, in each row's terms.
-        misfits = self.signals.error * (areas[:, 1:] @ self._sizes[1:])
+        misfits = self.signals.cells.error * (areas[:, 1:] @ self._sizes[1:])
         errors = errors + 2 * EPS * integrals[:, 0] + misfits[:, 0]
-        return accuracy._replace(error=errors, slope_errors=misfits[:, 1:-1], rounding=misfits[:, 1:-1])
+        return accuracy._replace(error=errors, slope_errors=misfits[:, 1:-1])
 
     def _generator(self, links: Sequence[Link], units: Array, shape: tuple[int, ...]) -> Generator:
         parts, rows = [], range(shape[0])

@@ -120,7 +120,7 @@ class Flow(Process):
     def _is_by_segments(self) -> bool:
         if self.signals is None or self._length > _SMALL or not self.times.any():
             return False
-        return (len(self.signals.edges) + self.times.size) * math.prod(self._table_shape[-3:]) <= _TABLE_ENTRIES
+        return (len(self.signals.cells.edges) + self.times.size) * math.prod(self._table_shape[-3:]) <= _TABLE_ENTRIES
 
     @property
     def _length(self) -> int:

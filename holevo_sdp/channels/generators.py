@@ -30,7 +30,7 @@ from holevo_sdp.models.model import Model
 from holevo_sdp.models.partition import listed_blocks
 from holevo_sdp.models.precision import Errors, is_resolved
 
-MAX_DIMENSION, MAX_STRETCHES = 512, 2048
+MAX_DIMENSION, MAX_STRETCHES = 128, 2048
 
 
 class Snapshot(NamedTuple):
@@ -57,20 +57,20 @@ class Timeline(NamedTuple):
 
 
 def flows_of(circuit: Circuit) -> list[Step]:
-    """The steps that take time and could matter. A unitary without parameters is one more control."""
-    flows = []
-    for step in _written_out(circuit.steps):
-        process = step.process
-        if not step.names and process.branches == 1 and process.inputs == process.outputs:
-            continue
-        if not isinstance(process, Flow) or isinstance(process, LocalNoise) or step.left * step.right > 1:
-            raise ModelError(
-                'strategy="continuous" needs a channel from Channel.from_lindblad, or a sequence of those and of '
-                'pulses without parameters. Write a product of systems as one equation, or use strategy="adaptive".'
-            )
-        flows.append(step)
-    if circuit.inputs > MAX_DIMENSION:
-        raise TooLargeError(f"The dimension is {circuit.inputs}; the limit under control is {MAX_DIMENSION}.")
+    """The steps that could matter. A unitary without parameters is one more control, and any ancilla is allowed."""
+    flows = [
+        step
+        for step in _written_out(circuit.steps)
+        if step.names or step.process.branches > 1 or step.process.inputs != step.process.outputs
+    ]
+    are_flows = all(isinstance(step.process, Flow) and not isinstance(step.process, LocalNoise) for step in flows)
+    if not are_flows or len({(step.left, step.right) for step in flows}) > 1:
+        raise ModelError(
+            'strategy="continuous" needs a channel from Channel.from_lindblad, or a sequence of those and of pulses '
+            'without parameters. Write a product of systems as one equation, or use strategy="adaptive".'
+        )
+    if (dimension := flows[0].process.inputs) > MAX_DIMENSION:
+        raise TooLargeError(f"The dimension is {dimension}; the limit under control is {MAX_DIMENSION}.")
     return flows
 
 

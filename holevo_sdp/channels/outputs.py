@@ -6,16 +6,16 @@ import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, flatten, shaped
 from holevo_sdp.channels.process import Accuracy
-from holevo_sdp.channels.spins import block_entries, block_sizes
+from holevo_sdp.channels.spins import block_entries, block_levels, block_sizes
 from holevo_sdp.channels.steps import Jet
-from holevo_sdp.errors import ModelError
+from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.models.assembly import checked_sum
 from holevo_sdp.models.base import holding, state_of
 from holevo_sdp.models.checks import Input
-from holevo_sdp.models.inputs import LARGEST_DEFECT, Operand, as_vector, shape_of, unvectorised
+from holevo_sdp.models.inputs import Operand, as_vector, shape_of, unvectorised
 from holevo_sdp.models.model import Model, as_one_copy, dense_matrices, factor_model
 from holevo_sdp.models.partition import dense_blocks, listed_blocks, one_block
-from holevo_sdp.models.precision import Errors
+from holevo_sdp.models.precision import ROUNDED_ZERO, SAFETY, TERM_ROUNDING, Errors
 from holevo_sdp.models.state import DirectSum
 
 # A derivative of which less than this survives may have decayed into its error. It is then faint, but not absent.
@@ -37,6 +37,14 @@ def input_factor(state: Operand, dimension: int) -> Array:
         )
     factor = state_of(Model(state, np.zeros(shape))).factors()[0]
     return factor / float(np.linalg.norm(factor))
+
+
+def spin_blocks_or_input(state: Operand, qubits: int) -> Operand | Model:
+    """A state on all spin blocks as a model without parameters. Anything else stays as it is."""
+    levels = block_levels(qubits)
+    if levels == qubits + 1 or shape_of(state)[:1] != (levels,):
+        return state
+    return output_model(Jet.of_state(input_factor(state, levels), 0), ())
 
 
 def input_jet(model: Model, parameters: int, qubits: int = 0) -> Jet:
@@ -77,7 +85,7 @@ def _as_spin_blocks(state: DirectSum, qubits: int) -> Array:
         jets = np.concatenate([rho[:, None], state.in_own_parameters(drho)], axis=1)
         rows, columns = part.indices[:, :, None], part.indices[:, None]
         is_inside = firsts[rows] == firsts[columns]
-        if jets[..., ~is_inside].any():
+        if (np.abs(jets[..., ~is_inside]) > ROUNDED_ZERO * np.abs(jets).max()).any():
             raise ModelError(
                 f"The input has coherences between the spin blocks of {qubits} qubits, which no such state has."
             )
@@ -92,6 +100,10 @@ def output_model(jet: Jet, names: tuple[str, ...], qubits: int = 0, is_split: bo
     """
     if not names:
         return _without_parameters(jet, qubits)
+    if jet.accuracy.error.max() > 1 / SAFETY**2:
+        raise TooLargeError(
+            "The evolution is so long that rounding leaves no digit. Go to a rotating frame, or take fewer rounds."
+        )
     batch, errors = jet.values.shape[:-3], _errors(jet)
     if jet.is_factor:
         return factor_model(jet.values[..., 0, :, :], jet.values[..., 1:, :, :], names, errors)
@@ -121,13 +133,13 @@ def _without_parameters(jet: Jet, qubits: int) -> Model:
 def _errors(jet: Jet) -> Errors:
     """Where terms cancel, as for a probe along the field, what is left of a derivative is their rounding.
 
-    That does not hold for one that has decayed, nor after so many periods that few digits are left.
+    That does not hold for one that has decayed, nor for the larger error of many periods or steps.
     """
     accuracy, norms = jet.accuracy, jet.slope_norms()
     error, sizes = accuracy.error[..., None], np.maximum(accuracy.sizes, norms)
     own = (error + EPS) * sizes
     has_decayed = (norms + own < _DECAYED * accuracy.peaks) & (accuracy.decay[..., None] > -math.log(_DECAYED))
-    rounding = np.where(has_decayed | (error > LARGEST_DEFECT), 0, own + accuracy.rounding)
+    rounding = np.where(has_decayed, 0, np.minimum(own, TERM_ROUNDING * sizes) + accuracy.rounding)
 
     def over_points(values: Array) -> Array:
         return np.broadcast_to(values, norms.shape).reshape(-1, norms.shape[-1])

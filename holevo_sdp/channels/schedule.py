@@ -2,6 +2,8 @@
 
 The functions are first scanned on an even grid. Time is then divided into cells, until on each the polynomial through
 16 nodes explains every value that was ever seen there, to rounding. A cell that holds a jump is cut at that jump.
+Rounding is judged against a function's integral up to the next time that was asked for, however much larger it grows
+later.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,6 +29,10 @@ _SAME_TIME = 8 * EPS
 # A polynomial through rounded values is off by up to so many of their last digits.
 _ROUNDINGS = 64
 
+# A function may be so many times its mean up to a time in the same cell. Below this share of its whole integral, it is
+# 0.
+_GROWTH, UNDERFLOW = 64, 1e-140
+
 # Across a jump the change stays as the interval is halved. That of a smooth function falls below this share.
 _STAYS = 0.4
 
@@ -41,9 +47,13 @@ _TOO_ROUGH = (
 
 
 class Cells(NamedTuple):
-    """The `edges` of the cells, and the share of any function's integral by which its polynomials may be off."""
+    """The `edges` of the cells, and for each its `horizon`, the first time asked for after it begins.
+
+    Up to any of those times, a function's polynomials are off by at most the share `error` of its integral.
+    """
 
     edges: Array
+    horizons: Array
     error: float
 
 
@@ -60,16 +70,14 @@ class _Seen(NamedTuple):
 
 
 class _Search(NamedTuple):
-    """What was `seen` in the cells that are still marked, and each function's `misfit` integrated over the others."""
+    """What was `seen` in the cells that are still marked, and the `misfits` (F,) of the others by their left edges."""
 
     seen: _Seen
-    settled: Array
-    misfit: Array
-    is_done: bool
+    misfits: dict[float, Array]
 
 
-def find_cells(functions: Sequence[Signatures], end: float, breaks: Array) -> Cells:
-    """For the times from 0 to `end`. The functions are known to jump at the `breaks`."""
+def find_cells(functions: Sequence[Signatures], times: Array, breaks: Array) -> Cells:
+    """From 0 to the last of the ascending `times` > 0. The functions are known to jump at the `breaks`."""
 
     def signatures(times: Array) -> Array:
         return np.array([function(times) for function in functions])
@@ -78,32 +86,56 @@ def find_cells(functions: Sequence[Signatures], end: float, breaks: Array) -> Ce
         return signatures(times.ravel()).reshape(-1, *times.shape)
 
     def mark(mesh: Mesh, before: _Search | None) -> Marking[_Search]:
-        search = before or _Search(scanned, np.empty(0), np.zeros(len(mesh.values)), is_done=False)
-        is_new = ~np.isin(mesh.edges[:-1], search.settled)
+        search = before or _Search(scanned, {})
+        is_new, widths = ~np.isin(mesh.edges[:-1], list(search.misfits)), np.diff(mesh.edges)
         seen = _with_new_cells(search.seen, mesh, is_new, signatures)
         owners = np.searchsorted(mesh.edges, seen.times) - 1
         misfits = _misfits(mesh, seen, owners)
-        marked = (misfits > _allowances(mesh)).any(0) & (np.diff(mesh.edges) > 4 * _SAME_TIME * mesh.edges[1:])
+        marked = is_new & _is_unresolved(mesh, misfits, times) & (widths > 4 * _SAME_TIME * mesh.edges[1:])
 
         starts = np.searchsorted(owners, np.arange(len(marked) + 1))
         cuts = [
             _cut(mesh, cell, seen, slice(*starts[cell : cell + 2]), signatures)
             for cell in np.flatnonzero(marked).tolist()
         ]
-        misfit = search.misfit + misfits[:, ~marked] @ np.diff(mesh.edges)[~marked]
+        is_settled = is_new & ~marked
+        settled = dict(zip(mesh.edges[:-1][is_settled].tolist(), misfits.T[is_settled], strict=True))
         kept = _Seen(seen.times[marked[owners]], seen.values[:, marked[owners]])
-        return Marking(_Search(kept, mesh.edges[:-1][~marked], misfit, not cuts), marked, cuts=np.array(cuts))
+        return Marking(_Search(kept, search.misfits | settled), marked, cuts=np.array(cuts))
 
+    end = float(times[-1])
     if _is_rough_everywhere(sample, end):
         raise TooLargeError(_TOO_ROUGH)
     scanned = _scan(functions, signatures, end)
     inner = breaks[(breaks > 0) & (breaks < end)]
     mesh, search = refine(Mesh.over(np.union1d([0, end], inner), sample), mark, MAX_CELLS + len(inner))
-    if not search.is_done:
+    if len(search.misfits) < len(mesh.halves):
         raise TooLargeError(_TOO_ROUGH)
-    # A time is rounded too, which moves every rise and fall of a function.
-    shifts = EPS * np.abs(np.diff(flatten(mesh.values))) @ nodes(mesh.edges).ravel()[1:]
-    return Cells(mesh.edges, float(((search.misfit + shifts) * reciprocal(_areas(mesh))).max()))
+    misfits = np.transpose([search.misfits[edge] for edge in mesh.edges[:-1].tolist()])
+    return Cells(mesh.edges, _horizons(mesh, times), _relative_error(mesh, misfits, times))
+
+
+def _horizons(mesh: Mesh, times: Array) -> Array:
+    return times[np.searchsorted(times, mesh.edges[:-1], side="right")]
+
+
+def _up_to(mesh: Mesh, terms: Array, times: Array) -> Array:
+    """(F, T): the sums of `terms` (F, cells, ORDER) over the nodes before each time."""
+    sums = np.pad(np.cumsum(flatten(terms), axis=1), [(0, 0), (1, 0)])
+    return sums[:, np.searchsorted(nodes(mesh.edges).ravel(), times)]
+
+
+def _areas(mesh: Mesh, times: Array) -> Array:
+    """(F, T): the integrals of the functions' moduli up to these times."""
+    terms = np.abs(mesh.values) * mesh.weights
+    return _up_to(mesh, terms, times) + UNDERFLOW * terms.sum((1, 2))[:, None]
+
+
+def _relative_error(mesh: Mesh, misfits: Array, times: Array) -> float:
+    """A time is rounded too, which moves every rise and fall of a function."""
+    changes = np.abs(np.diff(flatten(mesh.values), prepend=mesh.values[:, 0, :1])).reshape(mesh.values.shape)
+    errors = _up_to(mesh, misfits[..., None] * mesh.weights + EPS * changes * nodes(mesh.edges), times)
+    return float((errors * reciprocal(_areas(mesh, times))).max())
 
 
 def _is_rough_everywhere(sample: Signatures, end: float) -> bool:
@@ -158,16 +190,18 @@ def _misfits(mesh: Mesh, seen: _Seen, owners: Array) -> Array:
     return misfits
 
 
-def _allowances(mesh: Mesh) -> Array:
-    """(F, cells): what rounding the values and the times explains, or what is too little to show in the integral."""
+def _is_unresolved(mesh: Mesh, misfits: Array, times: Array) -> Array:
+    """(cells,): where a misfit is more than the rounding of values and times, and enough to show in an integral.
+
+    A cell is too wide as well if a function grows in it far beyond what it has been up to a time that lies inside.
+    """
+    horizons = _horizons(mesh, times)
+    areas, spans = _areas(mesh, horizons), np.minimum(horizons, mesh.edges[1:]) - mesh.edges[:-1]
+    outgrows = np.abs(mesh.values - mesh.values[..., :1]).max(-1) * spans > _GROWTH * areas
     # A jump is steep between two nodes only, and so the median slope knows nothing of it.
     slopes = np.median(np.abs(np.diff(mesh.values)) / np.diff(NODES), axis=-1) / mesh.halves[:, 0]
     rounding = _ROUNDINGS * np.abs(mesh.values).max(-1) + _ROUNDINGS / 4 * mesh.edges[1:] * slopes
-    return EPS * (rounding + _areas(mesh)[:, None] / mesh.halves[:, 0])
-
-
-def _areas(mesh: Mesh) -> Array:
-    return mesh.integrals(np.abs(mesh.values)).sum(1)
+    return (outgrows | (misfits > EPS * (rounding + areas / mesh.halves[:, 0]))).any(0)
 
 
 def _cut(mesh: Mesh, cell: int, seen: _Seen, inside: slice, signatures: Signatures) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from holevo_sdp.arrays import EPS, Array
+from holevo_sdp.channels.schedule import Cells
 from holevo_sdp.mesh import NODES, ORDER, Interpolant
 
 # A product of three signals is fixed by its values at these points.
@@ -20,11 +21,10 @@ _FROM_POINTS = np.linalg.inv(chebyshev.chebvander(_POINTS, len(_POINTS) - 1)).T
 
 
 class Signals(NamedTuple):
-    """The `values` (signals, cells, ORDER) at the nodes between the `edges`, and their relative `error`. s_0 is 1."""
+    """The `values` (signals, cells, ORDER) at the nodes of some `cells`. s_0 is 1."""
 
-    edges: Array
+    cells: Cells
     values: Array
-    error: float
 
 
 class Weights:
@@ -34,21 +34,24 @@ class Weights:
         count: their number. The first is the constant 1.
         of_terms: which of them each of the given products is.
         edges: those of the cells.
-        means: (cells, count).
+        means, peaks: (cells, count), the mean and the largest modulus of each.
         is_constant: (cells,), where no weight changes by enough to show in its integral.
     """
 
     def __init__(self, products: Sequence[tuple[int, ...]], signals: Signals | None, end: float) -> None:
-        self.edges, self._signals, _ = signals or Signals(np.array([0, end]), np.ones((1, 1, ORDER)), 0)
+        cells, self._signals = signals or Signals(Cells(np.array([0, end]), np.array([end]), 0), np.ones((1, 1, ORDER)))
+        self.edges = cells.edges
         self._products = sorted({(), *products})
         self.count, self.of_terms = len(self._products), [self._products.index(product) for product in products]
 
         values, widths = self._multiplied(self._signals), np.diff(self.edges)
         changes = values - values[..., :1]
         self.means = (values[..., 0] + changes.mean(-1)).T
+        self.peaks = np.abs(values).max(-1).T
         self._areas = np.zeros((self.count, len(self.edges)))
-        self._areas[:, 1:] = np.cumsum(np.abs(values).max(-1) * widths, axis=1)
-        self.is_constant = (np.abs(changes).max(-1) * widths <= EPS * self._areas[:, -1:] / len(widths)).all(0)
+        self._areas[:, 1:] = np.cumsum(self.peaks.T * widths, axis=1)
+        negligible = EPS * self.integrals(cells.horizons).T / len(widths)
+        self.is_constant = (np.abs(changes).max(-1) * widths <= negligible).all(0)
 
     def integrals(self, times: Array) -> Array:
         """(T, count): at least those of the weights' moduli, from 0 to each time."""

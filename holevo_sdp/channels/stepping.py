@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from holevo_sdp.arrays import Array, pieces
-from holevo_sdp.channels.driven import integrate
+from holevo_sdp.channels.driven import Segments, integrate
 from holevo_sdp.channels.generator import Generator
 from holevo_sdp.channels.krylov import evolve
 from holevo_sdp.channels.signals import Weights
@@ -26,7 +26,8 @@ class Stepper(NamedTuple):
     """For vectors (C, R, Z) of a `space`, under a `generator` with these `weights`.
 
     Each weight multiplies a Hamiltonian with these `energies` (weights, levels) on its diagonal, and a map of these
-    `sizes` (weights,). The results come with the errors of their R rows.
+    `sizes` (weights,). It feeds each row by terms of the size `sources` (weights, R). The results come with the errors
+    of their R rows.
     """
 
     generator: Generator
@@ -34,6 +35,7 @@ class Stepper(NamedTuple):
     weights: Weights
     energies: Array
     sizes: Array
+    sources: Array
 
     def forwards(self, state: Array, times: Array) -> tuple[Array, Array]:
         """From the time 0 to each of the `times`, in one pass."""
@@ -60,7 +62,7 @@ class Stepper(NamedTuple):
         return results, errors
 
     def each_segment(self, start: Array, edges: Array) -> tuple[Array, Array]:
-        """The same `start` across each of the K segments between the `edges`, with one error (K,) for all its rows.
+        """The same `start` across each of the K segments between the `edges`, with the relative error (K,) of each row.
 
         A step of the integrator costs a small system far more in calls than in work. Here no segment waits for the one
         before it, so all take their steps together.
@@ -77,7 +79,7 @@ class Stepper(NamedTuple):
             chosen = driven[part]
             together = np.broadcast_to(start, (len(chosen), *start.shape))
             ends, added = self._driven(cells[chosen], starts[chosen], stops[chosen], together, np.ones(1))
-            results[chosen], errors[chosen] = ends[0], added.max()
+            results[chosen], errors[chosen] = ends[0], added[0, :, 0]
         return results, errors
 
     def _across(self, cell: int, start: Array, durations: Array, is_backwards: bool = False) -> tuple[Array, Array]:
@@ -88,7 +90,7 @@ class Stepper(NamedTuple):
         left, right = np.zeros(1), durations[-1:]
         first, last = (right, left) if is_backwards else (left, right)
         states, errors = self._driven(np.array([cell]), first, last, start[None], durations / right)
-        return states[:, 0], errors
+        return states[:, 0], errors[:, 0]
 
     def _waited(self, cell: int, start: Array, durations: Array) -> tuple[Array, Array]:
         weights = self.weights.means[cell, None]
@@ -101,4 +103,5 @@ class Stepper(NamedTuple):
         speeds = np.abs(means) @ self.sizes + _CELL_ANGLE / np.diff(self.weights.edges)[cells]
         first_step = min(_FIRST_ANGLE / (speeds * lengths).max(), 1)
         frame = (stops - starts)[:, None] * (means @ self.energies)
-        return integrate(lambda at, jets: generator(weights(at), jets), self.space, frame, states, shares, first_step)
+        segments = Segments(states, frame, lengths[:, None] * (self.weights.peaks[cells] @ self.sources), first_step)
+        return integrate(lambda at, jets: generator(weights(at), jets), self.space, segments, shares)

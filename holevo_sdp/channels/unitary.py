@@ -8,13 +8,13 @@ The first form is two products with one matrix that all times share, but it canc
 second is exact, and all but u_a changes so slowly that a few times stand for many.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from holevo_sdp.arrays import EPS, Array, adjoint, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, reciprocal, similar
 from holevo_sdp.channels.process import Accuracy, Link, Passage
 from holevo_sdp.models.dynamics.equation import Equation
 from holevo_sdp.models.dynamics.operators import dense
@@ -60,7 +60,7 @@ class Eigenbasis(NamedTuple):
         start, phases = adjoint(basis) @ start, np.exp(-1j * np.outer(energies, times))[..., None]
         jets = phases * start[:, :, None]  # (R, n, T, C), so that all times are columns of one product
         used, horizons = [link for link in links if link.derivative in slopes], np.zeros(len(times))
-        for chosen in _similar(times) if used else ():
+        for chosen in similar(times, _RANGE) if used else ():
             response, horizons[chosen] = _Response(energies, times[chosen], phases[:, chosen]), times[chosen].max()
             for index, source, target in used:
                 jets[target][:, chosen] += response(slopes[index], start[source])
@@ -69,15 +69,6 @@ class Eigenbasis(NamedTuple):
         sizes = np.outer(horizons, [np.abs(slopes.get(index + 1, 0)).max() for index in range(count)])
         errors = EPS * (len(basis) ** 0.5 + times * np.abs(energies).max())
         return Passage(np.moveaxis(jets, 2, 0), Accuracy.of(errors, sizes, decay=0 * errors))
-
-
-def _similar(durations: Array) -> Iterator[Array]:
-    """Groups of times within `_RANGE` of their longest. A time of 0 has no derivative to add."""
-    left = np.flatnonzero(durations)
-    while left.size:
-        is_long = durations[left] * _RANGE > durations[left].max()
-        yield left[is_long]
-        left = left[~is_long]
 
 
 class _Response:

@@ -7,6 +7,7 @@ import scipy
 
 from holevo_sdp.channels.channel import Channel
 from holevo_sdp.channels.spins import total_spin
+from holevo_sdp.errors import ModelError
 from holevo_sdp.examples.qudits import PAULI
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.inputs import as_count, require_size
@@ -31,7 +32,9 @@ def nv_model(bx: float = 3.0, by: float = 1.0, bz: float = 2.0, time: float = 0.
     x, y, z = total_spin(2)
     field = {"bx": _GYROMAGNETIC * x, "by": _GYROMAGNETIC * y, "bz": _GYROMAGNETIC * z}
     hamiltonian = _SPLITTING * z @ z + bx * field["bx"] + by * field["by"] + bz * field["bz"]
-    return Channel.from_lindblad(hamiltonian, field, time, [z], rates=[2 / t2])(np.ones(3) / math.sqrt(3))
+    return Channel.from_lindblad(hamiltonian, field, time, [z], rates=[2 / _positive(t2, "t2")])(
+        np.ones(3) / math.sqrt(3)
+    )
 
 
 def decoupled_model(
@@ -53,7 +56,7 @@ def decoupled_model(
         The rate at which the coherence decays; a setting.
     """
     x, _, z = PAULI
-    quarter = math.pi / 2 / frequency
+    quarter = math.pi / 2 / _positive(frequency, "frequency")
 
     def wait(start: float, duration: float) -> Channel:
         def wave(time: float) -> float:
@@ -145,6 +148,12 @@ def cavity_model(
     hamiltonian = detuning * number + kerr / 2 * (number @ number - number) + drive * quadrature
     derivatives = {"detuning": number, "drive": quadrature}
     return Model.steady_state(hamiltonian, derivatives, [lowering], rates=[loss], drates={"loss": [1]})
+
+
+def _positive(value: float, label: str) -> float:
+    if not value > 0:
+        raise ModelError(f"{label} is {value}, but must be positive.")
+    return value
 
 
 nv_centre = Family(nv_model, ["bx", "by", "bz"])

@@ -19,6 +19,9 @@ NEGLIGIBLE_ERROR = 1e-10
 # A derivative that should vanish, such as -i[H, rho] for a stationary state, comes out about this large.
 ROUNDED_ZERO = 1e-14
 
+# What a long calculation leaves of terms that cancel. A dependence above this share of them is never called absent.
+TERM_ROUNDING = 256 * EPS
+
 # The reciprocal of a smaller level, and what is built from that, would overflow.
 _LEAST_LEVEL = 1e-200
 

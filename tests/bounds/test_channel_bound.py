@@ -85,7 +85,7 @@ def test_three_rotations_in_one_use(kind):
 def test_three_rotations_in_many_uses(kind):
     uses, scaling = np.array([2, 10, 100]), channel_scaling(FIELD, bound=kind)
     assert holds(channel_bound(FIELD, bound=kind, uses=uses), 9 / (uses * (uses + 2)))
-    assert holds(channel_bound(FIELD, bound=kind, uses=uses, strategy="adaptive"), 3 / uses**2, gap=1e-6)
+    assert holds(channel_bound(FIELD, bound=kind, uses=uses, strategy="adaptive"), 3 / uses**2, gap=1e-5)
     assert (scaling.power, holds(scaling.constant, 3)) == (2, True)
     assert holds(channel_bound(FIELD, bound=kind, uses=[2, 3], exact=True), 9 / np.array([8, 15]))
 
@@ -122,7 +122,7 @@ def test_the_best_probe_need_not_exist():
 def test_dephasing_under_any_control(unit):
     times = np.array([0.01, 0.5, 4, 300])
     channel = Channel.from_lindblad(X / unit, Z / 2 / unit, unit * times, [Z], rates=[0.25 / unit])
-    bound = channel_bound(channel, strategy="continuous")
+    bound = channel_bound(channel, strategy="continuous", tol=1e-6)
     assert holds(bound, [hs.analytic.dephasing_under_control(0.5, time) for time in times], gap=1.1e-6)
     assert bound.value[2] == approx(0.27672425, rel=1e-6)
 
@@ -342,7 +342,7 @@ def test_control_of_a_field_that_turns():
     assert holds(
         channel_bound(Channel.from_lindblad(h, {"w": slope}, times), strategy="continuous"), 1 / (b**2 * times**4), 1e-2
     )
-    assert holds(channel_bound(Channel.from_lindblad(Z, states.PAULI, 3), strategy="continuous"), 3 / 36, 1.1e-6)
+    assert holds(channel_bound(Channel.from_lindblad(Z, states.PAULI, 3), strategy="continuous"), 3 / 36, 1e-5)
 
 
 def test_control_of_an_alternating_field():
@@ -352,15 +352,43 @@ def test_control_of_an_alternating_field():
     assert holds(channel_bound(channel, interest="b", strategy="continuous"), 1 / 16, gap=2e-2)
 
 
+@pytest.mark.parametrize("width", [0.1, 0.15])
+def test_control_of_a_pulse_with_faint_tails(width):
+    channel = Channel.from_lindblad(0 * Z, [Z / 2, lambda t: math.exp(-((t - 5) ** 2) / 2 / width**2)], 10)
+    assert holds(channel_bound(channel, strategy="continuous"), 1 / (2 * np.pi * width**2), gap=1e-2)
+
+
+def test_each_time_of_an_equation_that_changes_is_judged_by_itself():
+    times = np.array([0.01, 3])
+    rising = Channel.from_lindblad(0 * Z, [Z / 2, math.sin], times)
+    assert holds(channel_bound(rising, strategy="continuous"), (2 * np.sin(times / 2) ** 2) ** -2, gap=1e-2)
+    late = Channel.from_lindblad(0 * Z, {"a": X / 2, "b": [Z / 2, lambda t: t >= 1]}, [0, 0.5, 2])
+    assert channel_bound(late, interest="b", strategy="continuous").value == approx([np.inf, np.inf, 1], rel=1e-5)
+    assert channel_bound(late.with_ancilla(2), interest="a", strategy="continuous").value[1] == approx(4, rel=1e-5)
+
+
+def test_far_points_of_a_curve_do_not_weaken_the_near_ones():
+    channel = Channel.from_lindblad(0.3 * Z, states.PAULI / 2, 1, [Z], rates=[0.1])
+    curve, alone = (channel_bound(channel, uses=uses, strategy="adaptive") for uses in ([2, 10**6], 2))
+    assert curve.value[0] == approx(alone.value)
+
+
+@pytest.mark.parametrize(("photons", "eta"), [(10, 0.999), (30, 0.9), (60, 0.5)])
+def test_the_constant_of_many_lossy_photons(photons, eta):
+    scaling = channel_scaling(hs.examples.phase_loss_channel(photons, eta), interest="phase")
+    assert (scaling.power, scaling.is_open) == (1, False)
+    assert holds(scaling.constant, (1 - eta) / (4 * eta * photons), gap=1e-3)
+
+
 def test_control_makes_pulses_needless():
     def wait(time, field=Z / 2):
         return Channel.from_lindblad(X, {"w": field}, time, [Z], rates=[0.25])
 
     truth = hs.analytic.dephasing_under_control(0.5, 4)
     for channel in ((wait(0.002) @ Channel.from_kraus(X)) ** 2000, wait(1) @ wait(3, -Z / 2)):
-        assert holds(channel_bound(channel, strategy="continuous"), truth, gap=2e-6)
+        assert holds(channel_bound(channel, strategy="continuous"), truth, gap=1e-5)
     gated = Channel.from_lindblad(X, [Z / 2, lambda t: 1 < t < 5], 7, [Z], rates=[0.25])
-    assert holds(channel_bound(gated, strategy="continuous"), truth, gap=2e-6)
+    assert holds(channel_bound(gated, strategy="continuous"), truth, gap=1e-5)
 
 
 @settings(max_examples=6)

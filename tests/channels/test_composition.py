@@ -266,6 +266,7 @@ def test_bad_input(build, complaint):
 @pytest.mark.parametrize(
     "build",
     [
+        lambda: (QUBIT**10**15)(PLUS),
         lambda: QUBIT.parallel(100),
         lambda: QUBIT.parallel(10**12),
         lambda: QUBIT.parallel(16)(np.eye(1, 2**16)[0]),

@@ -6,6 +6,7 @@ import pytest
 import qutip
 import scipy.interpolate
 import scipy.sparse
+import scipy.special
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -166,6 +167,23 @@ def test_a_short_pulse_in_a_long_wait_is_not_stepped_over(shape, centre, width):
     assert bound.lower <= 1 <= bound.upper < 1 + 1e-7
 
 
+@pytest.mark.parametrize("ancilla", [1, 6])
+def test_early_times_keep_their_digits_before_a_function_grows(ancilla):
+    z, probe, times = np.kron(Z / 2, np.eye(ancilla)), np.kron(PLUS, np.eye(ancilla)[0]), np.arange(1.0, 21)
+    for function, areas in (
+        (lambda t: math.exp(-((t - 10) ** 2)), (scipy.special.erfc(10 - times) - math.erfc(10)) * math.pi**0.5 / 2),
+        (lambda t: math.exp(2 * t), np.expm1(2 * times) / 2),
+        (lambda t: math.sin(t / 1000), 2000 * np.sin(times / 2000) ** 2),
+    ):
+        bound = hs.sld_bound(Channel.from_lindblad(0 * z, [z, function], times)(probe))
+        assert ((bound.lower <= areas**-2) & (areas**-2 <= bound.upper) & (bound.gap < 1e-8)).all()
+
+
+def test_a_constant_qobjevo():
+    channel = Channel.from_lindblad(qutip.QobjEvo(QZ), QZ / 2, 2, [qutip.QobjEvo(0.1 * QZ)])
+    assert hs.sld_bound(channel(PLUS)).value == approx(np.exp(0.08) / 4)
+
+
 def test_pulses_between_fast_waits_equal_the_composed_channel():
     edges = np.cumsum([0, 30, 0.004, 45, 0.008, 25])
 
@@ -283,4 +301,4 @@ def test_a_drive_that_cannot_finish_is_refused():
     with pytest.raises(hs.TooLargeError, match="rotating frame"):
         Channel.from_lindblad([Z, [X, lambda t: math.cos(1e9 * t)]], Z, 1)
     with pytest.raises(hs.TooLargeError, match="rotating frame"):
-        Channel.from_lindblad([1e9 * X, [Z, wave]], Z, 1)([1, 0])
+        Channel.from_lindblad([1e6 * X, [Z, wave]], Z, 1)([1, 0])

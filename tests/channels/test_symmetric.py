@@ -81,6 +81,7 @@ COLLECTIVE = {
     "twisting": lambda x, y, z: Channel.from_lindblad(0.3 * z @ z + x, {"twist": x @ x + y @ y}, 1),
     "superradiance": lambda x, y, z: Channel.from_lindblad(y, None, 1, [x - 1j * y], rates=[0.1], drates={"loss": [1]}),
     "driven": lambda x, y, z: Channel.from_lindblad([z @ z, [x, math.cos]], {"drive": [x, math.cos]}, 0.7),
+    "function": lambda x, y, z: Channel.from_lindblad(lambda t: x @ x + math.cos(t) * z, {"y": y}, 0.3),
     "rounds": lambda x, y, z: (
         (Channel.from_lindblad(z @ z, None, 0.01) @ Channel.from_lindblad(x, {"x": x}, 0.02)) ** 50
     ),
@@ -123,6 +124,13 @@ def test_spin_blocks_go_on_into_the_next_channel():
 
     mixed = states.wishart(np.random.default_rng(0), 6, 1)[0]
     assert jet(wait([0, 1.5])(wait(0.5)(mixed))) == approx(jet(wait([0.5, 2])(mixed)), abs=1e-12)
+
+
+def test_a_state_of_piqs_goes_in_as_it_is():
+    channel = SENSOR.parallel(6, symmetric=True)
+    assert jet(channel(piqs.ghz(6))) == approx(jet(channel(np.eye(7)[[0, -1]].sum(0) / 2**0.5)), abs=1e-13)
+    first = channel(six_poles(6))
+    assert channel(first.rho).rho == approx(channel(first).rho, abs=1e-13)
 
 
 def test_without_noise_a_ket_stays_on_the_dicke_levels():

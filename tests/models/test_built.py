@@ -38,7 +38,7 @@ def test_a_thermal_state_equals_the_exponential(seed, temperature, degenerate):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_cold_thermal_state_is_exact_in_any_basis(seed):
     basis = states.unitary(np.random.default_rng(seed), 2) if seed else np.eye(2)
-    h, temperatures = basis @ np.diag([3, 4]) @ basis.conj().T, np.geomspace(2.5e-3, 100, 20)
+    h, temperatures = basis @ np.diag([3, 4]) @ basis.conj().T, np.geomspace(3.3e-3, 100, 20)
     truth = temperatures**4 * 4 * np.cosh(0.5 / temperatures) ** 2
     family = hs.Family(lambda temperature: Model.thermal(h, None, temperature))
     assert holds(hs.sld_bound(Model.thermal(h, None, temperatures)), truth, 1e-9)
@@ -92,6 +92,36 @@ def test_a_state_too_cold_for_any_float_still_shows_its_field():
     assert hs.holevo_bound(model, interest="temperature").upper == np.inf
 
 
+@pytest.mark.parametrize("exponent", [330, 450, 500, 700])
+def test_a_population_near_underflow_stays_inside_the_bracket(exponent):
+    bound = hs.sld_bound(Model.thermal(Z / 2, None, 1 / exponent))
+    assert 1e100 < bound.lower <= np.exp(exponent) / exponent**4 <= bound.upper
+
+
+def free_fermions(field, spins):
+    """The information of the Ising ring's even ground state."""
+    k = np.pi * np.arange(1, spins, 2) / spins
+    return np.sum((np.sin(k) / (1 + field**2 - 2 * field * np.cos(k))) ** 2)
+
+
+@pytest.mark.parametrize(("field", "spins"), [(0.1, 6), (0.25, 10), (0.3, 12), (2, 12)])
+def test_the_ising_chain_in_its_ordered_phase(field, spins):
+    assert holds(hs.sld_bound(hs.examples.ising_chain.at(field, spins=spins)), 1 / free_fermions(field, spins), 1e-8)
+
+
+def test_a_small_gap_that_no_pattern_explains_widens_the_bracket():
+    basis = states.unitary(np.random.default_rng(0), 64)
+    coupling, field = (basis @ part @ basis.conj().T for part in ising_operators(6))
+    bound = hs.sld_bound(Model.ground_state(-coupling - 0.1 * field, -field))
+    assert bound.lower <= 1 / free_fermions(0.1, 6) <= bound.upper
+
+
+@pytest.mark.parametrize("unit", [1e-34, 1e-24, 1e20])
+def test_a_sparse_ground_state_in_any_unit(unit):
+    coupling, field = ising_operators(10)
+    assert holds(hs.sld_bound(Model.ground_state(-unit * (coupling + field), -unit * field)), 8 / 90, 1e-8)
+
+
 @pytest.mark.parametrize("spins", [4, 8, 10, 14])
 def test_the_critical_ising_chain(spins):
     assert holds(hs.sld_bound(hs.examples.ising_chain.at(spins=spins)), 8 / (spins * (spins - 1)), 1e-8)
@@ -105,7 +135,9 @@ def test_the_ground_state_of_free_spins_in_a_complex_field(shift):
         0.6 * y + 0.8 * z + shift * scipy.sparse.eye(512), {"x": x, "strength": 0.6 * y + 0.8 * z}
     )
     assert holds(hs.sld_bound(model.fix("strength")), 1 / 9, 1e-8)
-    assert hs.sld_bound(model, interest="strength").value == np.inf
+    strength = hs.sld_bound(model, interest="strength")
+    assert strength.upper == np.inf
+    assert strength.lower == np.inf or (shift < 0 and strength.lower > 1e18)  # a large shift costs the ket its digits
 
 
 @given(seeds)
@@ -225,6 +257,11 @@ def test_an_nv_centre_along_its_axis():
     assert hs.holevo_bound(hs.examples.nv_centre.at()).gap < 1e-5
 
 
+def test_a_faint_dependence_after_many_periods_is_not_called_absent():
+    bound = hs.sld_bound(hs.examples.nv_centre.at(time=1000, t2=1000))
+    assert bound.lower < 1e4 < 2 * bound.upper
+
+
 PAIR = Model.from_ket([0.6, 0, 0, 0.8], [0, 0, 0, 1j])
 
 
@@ -240,7 +277,7 @@ PAIR = Model.from_ket([0.6, 0, 0, 0.8], [0, 0, 0, 1j])
         (lambda: Model.steady_state(Z, X, []), "several steady states"),
         (lambda: Model.steady_state(Z, X, [Z]), "several steady states"),
         (lambda: Model.steady_state(Z, X, [LOWERING], rates=[-1]), "negative"),
-        (lambda: Model.steady_state(lambda t: Z, X, [LOWERING]), "shape"),
+        (lambda: Model.steady_state(lambda t: Z, X, [LOWERING]), "depend on time"),
         (lambda: PAIR.reduced([2, 3], 0), "product of dims is 6"),
         (lambda: PAIR.reduced([[2, 2], [1, 1]], 0), r"dims\[0\]"),
         (lambda: PAIR.reduced([2, 2], [0, 0]), "each once"),

@@ -16,7 +16,7 @@ from holevo_sdp.arrays import EPS, Array, adjoint, norm
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.models.dynamics.operators import DIAGONALISED, Operator, dense, is_dense, norm_bound
 from holevo_sdp.models.inputs import require_dimension, require_size
-from holevo_sdp.models.precision import SAFETY, Errors, is_resolved
+from holevo_sdp.models.precision import SAFETY, TERM_ROUNDING, Errors, is_resolved
 from holevo_sdp.threads import one_thread, threads_for
 
 # ARPACK holds about so many vectors, and restarts at most so often.
@@ -40,25 +40,50 @@ class _Ground(NamedTuple):
 
 
 def ground_jet(h: Operator, slopes: list[Operator]) -> tuple[Array, Array, Errors]:
-    """psi (n,), dpsi (p, n), and their errors."""
-    size = h.shape[0]
-    is_small = is_dense(h) or size <= DIAGONALISED
-    with threads_for(size) if is_small else one_thread():
-        ket, energy, residual, gap, solve = _diagonalised(dense(h)) if is_small else _by_lanczos(h)
-        if not is_resolved(np.array(gap), SAFETY * residual):
-            raise ModelError(
-                f"The ground level is degenerate: the gap above it is {gap:.1e}, and the energies are known to "
-                f"{residual:.1e}. Restrict h to one sector of its symmetry, break that symmetry, or use Model.thermal."
-            )
-        forces = [ket * np.vdot(ket, image) - image for image in (slope @ ket for slope in slopes)]
-        changes = np.array([solve(force) for force in forces])
-        left_over = np.array(
-            [norm(h @ change - energy * change - force) for change, force in zip(changes, forces, strict=True)]
-        )
+    """psi (n,), dpsi (p, n), and their errors.
 
-    error, slope_sizes = residual / gap, np.array([norm_bound(slope) for slope in slopes])
-    rounding = 2 * (error + EPS) * (slope_sizes / gap + norm(changes))
-    return ket, changes, Errors(atol=error, derivatives=(rounding + left_over / gap)[None], rounding=rounding[None])
+    A level in another sector of the pattern of zeros never mixes with psi, however close it lies, as in an ordered
+    phase.
+    """
+    ground = _lowest_level(h)
+    links = sum((abs(scipy.sparse.csr_array(slope)) for slope in slopes), abs(scipy.sparse.csr_array(h)))
+    links.eliminate_zeros()
+    count, labels = scipy.sparse.csgraph.connected_components(links, directed=False)
+    if count == 1:
+        return _with_derivatives(ground, h, slopes)
+
+    sector = np.flatnonzero(labels == np.bincount(labels, np.abs(ground.ket) ** 2).argmax())
+    h, *slopes = (matrix[sector][:, sector] for matrix in (h, *slopes))
+    ket, changes, errors = _with_derivatives(_lowest_level(h, ground.ket[sector]), h, slopes)
+    jet = np.zeros((1 + len(changes), len(labels)), np.result_type(ket, changes))
+    jet[:, sector] = [ket, *changes]
+    return jet[0], jet[1:], errors
+
+
+def _lowest_level(h: Operator, start: Array | None = None) -> _Ground:
+    is_small = is_dense(h) or h.shape[0] <= DIAGONALISED
+    with threads_for(h.shape[0]) if is_small else one_thread():
+        ground = _diagonalised(dense(h)) if is_small else _by_lanczos(h, start)
+    if not is_resolved(np.array(ground.gap), SAFETY * ground.residual):
+        raise ModelError(
+            f"The ground level is degenerate: the gap above it is {ground.gap:.1e}, and the energies are known to "
+            f"{ground.residual:.1e}. Restrict h to one sector of its symmetry, break that symmetry, or use "
+            "Model.thermal."
+        )
+    return ground
+
+
+def _with_derivatives(ground: _Ground, h: Operator, slopes: list[Operator]) -> tuple[Array, Array, Errors]:
+    ket, energy, residual, gap, solve = ground
+    forces = np.array([ket * np.vdot(ket, image) - image for image in (slope @ ket for slope in slopes)])
+    with one_thread():
+        changes = np.array([solve(force) for force in forces])
+    left_over = norm((h @ changes.T).T - energy * changes - forces)
+
+    error, sizes = residual / gap, np.array([norm_bound(slope) for slope in slopes])
+    errors = 2 * (error + EPS) * (sizes / gap + norm(changes)) + left_over / gap
+    rounding = np.minimum(errors, TERM_ROUNDING * (sizes / (norm_bound(h) or 1) + norm(changes)))
+    return ket, changes, Errors(atol=error, derivatives=errors[None], rounding=rounding[None])
 
 
 def _diagonalised(h: Array) -> _Ground:
@@ -75,13 +100,13 @@ def _diagonalised(h: Array) -> _Ground:
     )
 
 
-def _by_lanczos(h: Operator) -> _Ground:
+def _by_lanczos(h: Operator, start: Array | None) -> _Ground:
     size, scale, rng = h.shape[0], norm_bound(h) or 1, np.random.default_rng(0)
     require_size("The Lanczos vectors", (_VECTORS, size), "Restrict h to a sector of its symmetry.")
 
     def lowest(act: Callable[[Array], Array], start: Array, tolerance: float) -> tuple[float, Array, float]:
-        """ARPACK can miss an eigenvalue of 0, so all are shifted below that."""
-        shifted = _operator(lambda vector: act(vector) - 2 * scale * vector, size, h.dtype)
+        """ARPACK can miss an eigenvalue of 0, and its test has units, so all are scaled and shifted below 0."""
+        shifted = _operator(lambda vector: act(vector) / scale - 2 * vector, size, h.dtype)
         try:
             _, vectors = scipy.sparse.linalg.eigsh(shifted, 1, which="SA", v0=start, tol=tolerance, maxiter=_RESTARTS)
         except scipy.sparse.linalg.ArpackNoConvergence:
@@ -93,7 +118,7 @@ def _by_lanczos(h: Operator) -> _Ground:
         value = np.vdot(vector, image).real
         return float(value), vector, float(norm(image - value * vector)) + EPS * scale
 
-    energy, ket, residual = lowest(h.dot, rng.normal(size=size), 0)
+    energy, ket, residual = lowest(h.dot, rng.normal(size=size) if start is None else start, 0)
 
     def lifted(vector: Array) -> Array:
         """H, with its ground level raised above all others."""
@@ -106,8 +131,10 @@ def _by_lanczos(h: Operator) -> _Ground:
             break
 
     def solve(force: Array) -> Array:
-        shifted = _operator(lambda vector: lifted(vector) - energy * vector, size, np.result_type(h.dtype, force))
-        return scipy.sparse.linalg.cg(shifted, force, rtol=_RESIDUAL)[0]
+        shifted = _operator(
+            lambda vector: (lifted(vector) - energy * vector) / scale, size, np.result_type(h.dtype, force)
+        )
+        return scipy.sparse.linalg.cg(shifted, force / scale, rtol=_RESIDUAL)[0]
 
     return _Ground(ket, energy, residual, max(above - energy - doubt, 0), solve)
 

@@ -15,7 +15,7 @@ from holevo_sdp.models.dynamics.equation import Equation
 from holevo_sdp.models.dynamics.liouvillian import coordinates_of, entry_count, term_matrix
 from holevo_sdp.models.dynamics.operators import Operator, entries_of
 from holevo_sdp.models.inputs import LARGEST_DEFECT, require_size
-from holevo_sdp.models.precision import SAFETY, Errors
+from holevo_sdp.models.precision import SAFETY, TERM_ROUNDING, Errors
 from holevo_sdp.threads import one_thread
 
 # The trace's row is this much smaller than the others. It is dense, and would fill the factors if it were an early
@@ -60,7 +60,10 @@ def steady_jet(equation: Equation) -> tuple[Array, Array, Errors]:
     vectors[..., unknowns] = np.swapaxes(jets, 0, 1)
     values, errors = coordinates.unpacked(vectors.view(complex)).reshape(2, len(jets), size, size)
     errors = np.abs(errors)[None]
-    known = Errors(state_entries=errors[:, 0], derivative_entries=errors[:, 1:], rounding=norm(flatten(errors[:, 1:])))
+    sizes = np.array([abs(matrices.get(row, 0 * matrices[0])).max() for row in range(len(jets))])
+    terms = norm(flatten(values[1:])) + sizes[1:] / sizes[0]
+    rounding = np.minimum(norm(flatten(errors[:, 1:])), TERM_ROUNDING * terms)
+    known = Errors(state_entries=errors[:, 0], derivative_entries=errors[:, 1:], rounding=rounding)
     return values[0], values[1:], known
 
 

@@ -15,14 +15,16 @@ import scipy
 
 from holevo_sdp.arrays import EPS, Array, adjoint, flatten, norm
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.checks import total_norm
 from holevo_sdp.models.density import SpectralBlocks, Spectrum
 from holevo_sdp.models.dynamics.operators import Operator, dense, is_dense
 from holevo_sdp.models.inputs import require_dimension, require_size
 from holevo_sdp.models.partition import Stack, dense_blocks, sparse_blocks
-from holevo_sdp.models.precision import Precision, is_resolved
+from holevo_sdp.models.precision import TERM_ROUNDING, Precision
 from holevo_sdp.models.state import DirectSum
 from holevo_sdp.threads import threads_for
+
+# The square of a smaller population's derivative would underflow. It counts as anything from 0 to this.
+_FAINTEST = 1e-140
 
 
 class _Sector(NamedTuple):
@@ -67,13 +69,15 @@ def thermal_state(h: Operator, slopes: list[Operator], temperatures: Array) -> D
         ensemble = _ensemble(sectors, temperatures)
         blocks, sizes, errors = zip(*_blocks(sectors, ensemble), strict=True)
 
-    sizes_of_all, rounding = (
-        total_norm([np.stack(sizes, -1)]),
-        EPS * max(stack.indices.shape[1] for stack in stacks) ** 0.5,
-    )
-    slope_errors = total_norm([np.stack(errors, -1)]) + rounding * sizes_of_all
+    norms, rounding = norm(np.stack(sizes, -1)), EPS * max(stack.indices.shape[1] for stack in stacks) ** 0.5
+    slope_errors = norm(np.stack(errors, -1)) + rounding * norms
     rates = 2 * np.max([np.abs(forces).max((2, 3)) for forces in ensemble.forces], axis=0)
-    precision = Precision(2 * ensemble.exponent_errors + rounding, slope_errors, slope_errors, sizes_of_all, rates)
+    # In a cold state the exponents' errors are far more than rounding, and so is what a level that was left out could
+    # do.
+    is_whole = np.all([(part >= _FAINTEST).all((1, 2)) for part in ensemble.populations], axis=0)
+    own_share = np.minimum(TERM_ROUNDING / ensemble.exponent_errors, 1) * is_whole
+    state_error = 2 * ensemble.exponent_errors + rounding
+    precision = Precision(state_error, slope_errors, slope_errors * own_share[:, None], norms, rates)
     return DirectSum.of_spectra(blocks, precision)
 
 
@@ -128,18 +132,18 @@ def _blocks(sectors: list[_Sector], ensemble: _Ensemble) -> list[tuple[SpectralB
     relative = 2 * ensemble.exponent_errors[:, None, None]
     mean_force = mean(ensemble.forces)
     mean_error = mean(ensemble.force_errors) + relative[:, None] * mean(list(map(np.abs, ensemble.forces)))
+    for populations, forces in zip(ensemble.populations, ensemble.forces, strict=True):
+        mean_error += _FAINTEST * ((populations < _FAINTEST)[:, None] * np.abs(forces)).sum((2, 3), keepdims=True)
     results = []
     for sector, populations, forces, force_errors in zip(sectors, *ensemble[1:4], strict=True):
         rotated, errors = _off_diagonal(sector, populations, ensemble)
         diagonal, step = populations[:, None] * (mean_force - forces), sector.indices.shape[1] + 1
         flatten(rotated)[..., ::step] = diagonal
-        flatten(errors)[..., ::step] = populations[:, None] * (force_errors + mean_error) + relative[:, None] * np.abs(
-            diagonal
-        )
-
-        values = populations * is_resolved(populations, 0)  # one that would overflow its reciprocal is left out
+        values, lost = populations * (populations >= _FAINTEST), _FAINTEST * (populations < _FAINTEST)
+        own_errors = populations[:, None] * (force_errors + mean_error) + relative[:, None] * np.abs(diagonal)
+        flatten(errors)[..., ::step] = own_errors + lost[:, None] * np.abs(mean_force - forces)
         vectors = np.broadcast_to(sector.vectors, (len(values), *sector.vectors.shape))
-        spectrum = Spectrum(values, relative * values + (populations - values), vectors, None)
+        spectrum = Spectrum(values, relative * values + lost, vectors, None)
         sizes, error_sizes = (norm(part.reshape(*part.shape[:2], -1)) for part in (rotated, errors))
         results.append((SpectralBlocks(sector.indices, spectrum, rotated, errors), sizes, error_sizes))
     return results

@@ -109,7 +109,7 @@ def constant_parts(value: Any, label: str, role: Role, shape: tuple[int, ...]) -
 def read_equation(given: Given, shape: tuple[int, ...], names: Names, read: Reader = constant_parts) -> Equation:
     """For operators of this `shape`."""
     if len(shape) != 2 or shape[0] != shape[1]:
-        raise ModelError(f"h has shape {shape}, but must be a square matrix.")
+        raise ModelError(f"h has shape {shape}, but must be one square matrix. Only a channel's may depend on time.")
     jumps = [] if given.jumps is None else listed(given.jumps, 2)
     count = len(jumps)
     names, (dh, djumps, drates) = by_parameter(

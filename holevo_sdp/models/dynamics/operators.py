@@ -43,13 +43,15 @@ def as_operator(value: Any, label: str, shape: tuple[int, ...] | None = None) ->
     return stored(matrix.real.astype(float))
 
 
-def as_hermitian(value: Any, label: str, shape: tuple[int, ...] | None = None) -> Operator:
+def as_hermitian(
+    value: Any, label: str, shape: tuple[int, ...] | None = None, remedy: str = "Give losses as jumps."
+) -> Operator:
     matrix = as_operator(value, label, shape)
     if matrix.shape[0] != matrix.shape[1]:
         raise ModelError(f"{label} has shape {matrix.shape}, but must be square.")
     skew = matrix - dagger(matrix)
     if largest(skew) > LARGEST_DEFECT * largest(matrix):
-        raise ModelError(f"{label} is not Hermitian: an entry is off by {largest(skew):.2e}. Give losses as jumps.")
+        raise ModelError(f"{label} is not Hermitian: an entry is off by {largest(skew):.2e}. {remedy}")
     return (matrix + dagger(matrix)) / 2 if largest(skew) else matrix
 
 

@@ -5,20 +5,23 @@ parameters anew in each use has no proof. Any y and S give a limit. S is taken f
 Since sqrt(F) is convex in y, L-BFGS then finds the best one, with gradients from the envelope theorem.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, norm, triangular_factor
+from holevo_sdp.arrays import Array, adjoint, norm, similar, triangular_factor
 from holevo_sdp.solvers.channel.cost import Costs, Task, costs
 from holevo_sdp.solvers.channel.problem import rows_of
 from holevo_sdp.solvers.channel.sensor import Sensor, Whitened
 
 # The search follows the recursion in at most so many steps, on a coarse table of this density and tolerance.
 _MOST_STEPS, _PER_DECADE, _COARSE = 200, 6, 1e-7
+
+# A direction serves down to this factor below the length that it was chosen for.
+_SHARED_RANGE = 10
 
 _SEARCH: Any = {"ftol": 1e-6, "maxfun": 40}
 
@@ -28,6 +31,11 @@ class Direction(NamedTuple):
 
     y: Array
     root: Array
+
+
+def shared(task: Task, lengths: Array) -> Iterable[Array]:
+    """The groups of these numbers of uses, or times, that share a direction. With one parameter there is no choice."""
+    return similar(lengths, np.inf if task.target.size == 1 else _SHARED_RANGE)
 
 
 def cost_along(sensor: Sensor, direction: Direction, task: Task) -> Callable[[Array], Costs]:

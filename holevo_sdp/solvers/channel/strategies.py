@@ -7,16 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, hermitian_part, kron, reciprocal
+from holevo_sdp.arrays import EPS, Array, adjoint, hermitian_part, kron, reciprocal
 from holevo_sdp.errors import TooLargeError
 from holevo_sdp.solvers.channel.cost import Costs, Task, costs
-from holevo_sdp.solvers.channel.direction import Direction, best_direction, cost_along
+from holevo_sdp.solvers.channel.direction import Direction, best_direction, cost_along, shared
 from holevo_sdp.solvers.channel.gain import Information, after_times, after_uses
-from holevo_sdp.solvers.channel.problem import hermitian_basis, mixed, on_input
+from holevo_sdp.solvers.channel.problem import hermitian_basis, mixed, on_input, rows_of
 from holevo_sdp.solvers.channel.sensor import Kraus, Sensor, Whitened
 
 # Each point of a gain's table is solved to this share of the tolerance.
 _KNOT_SHARE = 1e-2
+
+# Less information than this is none.
+_UNDERFLOW = 1e-280
 
 # The two-site operator is diagonalised if that takes about so many operations or fewer, for each number of uses.
 _TWO_SITE_WORK = 2**24
@@ -64,11 +67,13 @@ def _on_two_sites(sensor: Sensor, task: Task, point: Costs, uses: Array) -> Arra
 
 
 def adaptively(kraus: Kraus, task: Task, uses: Array) -> Limits:
-    """With the direction that is best for the most uses."""
-    sensor = Sensor.of_kraus(kraus)
-    direction = best_direction(sensor, task, uses.max(), int(uses.max()))
-    most, least = after_uses(cost_along(sensor, direction, task._replace(tol=_KNOT_SHARE * task.tol)), uses, task.tol)
-    return Limits(1 / most, 1 / least)
+    """Each group of uses has the direction that is best for its largest."""
+    sensor, information = Sensor.of_kraus(kraus), np.empty((2, len(uses)))
+    for group in shared(task, uses):
+        direction = best_direction(sensor, task, uses[group].max(), int(uses[group].max()))
+        cost = cost_along(sensor, direction, task._replace(tol=_KNOT_SHARE * task.tol))
+        information[:, group] = after_uses(cost, uses[group], task.tol)
+    return Limits(*(1 / information))
 
 
 def under_control(
@@ -80,15 +85,25 @@ def under_control(
     for sensor, left, right in zip(sensors, edges, edges[1:], strict=False):
         inside = (times > left) & (times <= right)
         durations = np.append(times[inside], right) - left
-        try:
-            cost = cost_along(sensor, direction, task._replace(tol=_KNOT_SHARE * task.tol))
-        except np.linalg.LinAlgError:  # the direction does not act in this stretch of time
-            gathered = Information(*np.outer(reached, np.ones(len(durations))))
-        else:
-            gathered = after_times(cost, reached, durations, task.tol)
+        gathered = _in_one_stretch(sensor, direction, task, reached, durations)
         most[inside], least[inside] = gathered.most[:-1], gathered.least[:-1]
         reached = Information(gathered.most[-1], gathered.least[-1])
     return Information(most, least)
+
+
+def _in_one_stretch(sensor: Sensor, direction: Direction, task: Task, start: Information, times: Array) -> Information:
+    """In the tail of a pulse the direction hardly acts, so F is counted in units of what the stretch could add."""
+    images, betas = (direction.y @ rows_of(part[: sensor.parameters], 1) for part in sensor[:2])
+    unit = times[-1] * (np.sum(images**2) + times[-1] * np.sum(betas**2))
+    unchanged = Information(*np.outer(start, np.ones(len(times))))
+    if unit <= EPS**2 * start.most + _UNDERFLOW:
+        return unchanged
+    try:
+        scaled = direction._replace(y=direction.y / np.sqrt(unit))
+        cost = cost_along(sensor, scaled, task._replace(tol=_KNOT_SHARE * task.tol))
+    except np.linalg.LinAlgError:  # the direction is a gauge here
+        return unchanged
+    return Information(*(unit * np.array(after_times(cost, Information(*(np.array(start) / unit)), times, task.tol))))
 
 
 def require_exact(inputs: int, outputs: int, uses: int, is_adaptive: bool) -> None:
