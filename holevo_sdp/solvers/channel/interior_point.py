@@ -35,7 +35,10 @@ from holevo_sdp.solvers.channel.problem import (
     rows_of,
 )
 
-_MOST_STEPS = 60
+_MOST_STEPS = 50
+
+# Beside very weak Kraus operators the gap can outrun the residuals. The path is then followed again, more slowly.
+_PACES = (0, 0.6)
 
 # A point is checked once its duality gap is within this factor of the tolerance, and aims at this share of it.
 _CHECKED, _AIM = 10, 0.05
@@ -74,21 +77,29 @@ def solve(problem: Problem, tol: float) -> ChannelBracket:
     units = np.sqrt((problem.target * z).sum((1, 2)))
     problem = problem._replace(target=problem.target / units[:, None, None])
     small = _small_basis(problem)
-    state = _start(problem, probe, z / units[:, None, None], small.shape[-1])
+    start = _start(problem, probe, z / units[:, None, None], small.shape[-1])
 
-    bracket, is_open = certify(problem, _guess(problem, state)), np.ones(len(z), bool)
+    bracket = certify(problem, _guess(problem, start))
+    for pace in _PACES:
+        bracket = _followed(problem, small, start, bracket, tol, pace)
+    return bracket.scaled(units)
+
+
+def _followed(
+    problem: Problem, small: Array, state: _State, bracket: ChannelBracket, tol: float, pace: float
+) -> ChannelBracket:
+    """Follow the path where the `bracket` is open. A step aims at no less than `pace` times the gap."""
+    is_open = bracket.upper > bracket.lower * (1 + tol)
     with suppress(np.linalg.LinAlgError):  # rounding has reached the boundary, and the best bracket stands
-        for remaining in reversed(range(_MOST_STEPS)):
-            is_open &= bracket.upper > bracket.lower * (1 + tol)
+        for _ in range(_MOST_STEPS):
             if not is_open.any():
-                break
-            state = _advanced(problem, small, state, is_open, tol)
+                return bracket
+            state = _advanced(problem, small, state, is_open, tol, pace)
             gaps = _gap(state.pairs) / _value(problem, state)
-            if gaps[is_open].max() < _CHECKED * tol or not remaining or gaps[is_open].min() < _AIM * tol:
+            if gaps[is_open].max() < _CHECKED * tol or gaps[is_open].min() < _AIM * tol:
                 bracket = bracket.best_of(certify(problem, _guess(problem, state)))
-                is_open &= gaps > _EXHAUSTED
-        return bracket.scaled(units)
-    return bracket.best_of(certify(problem, _guess(problem, state))).scaled(units)
+                is_open &= (bracket.upper > bracket.lower * (1 + tol)) & (gaps > _EXHAUSTED)
+    return bracket.best_of(certify(problem, _guess(problem, state)))
 
 
 def _small_basis(problem: Problem) -> Array:
@@ -125,7 +136,7 @@ def _guess(problem: Problem, state: _State) -> Guess:
     return Guess(state.z, metric, state.multipliers, state.pairs[0][0], state.vectors, excess)
 
 
-def _advanced(problem: Problem, small: Array, state: _State, is_open: Array, tol: float) -> _State:
+def _advanced(problem: Problem, small: Array, state: _State, is_open: Array, tol: float, pace: float) -> _State:
     """One step for the problems that are still open."""
     system, gap = _linearised(problem, small, state), _gap(state.pairs)
     predictor = _step(problem, small, state, system, [0 * inverse for inverse in system.inverses], system.miss)
@@ -133,7 +144,7 @@ def _advanced(problem: Problem, small: Array, state: _State, is_open: Array, tol
 
     left = _gap([pair + length * change for pair, change in zip(state.pairs, predictor.pairs, strict=True)]) / gap
     order = sum(pair.shape[2] * pair.shape[3] for pair in state.pairs)
-    mu = np.maximum(gap * np.minimum(left, 1) ** 2, _AIM * np.minimum(tol * _value(problem, state), gap)) / order
+    mu = np.maximum(gap * np.clip(left**2, pace, 1), _AIM * np.minimum(tol * _value(problem, state), gap)) / order
     aims = [mu[:, None, None, None] * np.eye(dx.shape[-1]) - length * dx @ dz for dx, dz in predictor.pairs]
     miss = system.miss
     if len(problem.couplings):
