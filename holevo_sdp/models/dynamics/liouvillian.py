@@ -25,7 +25,7 @@ from holevo_sdp.models.dynamics.operators import (
 
 # Products of dense n x n matrices cost as much as a sparse matrix with so many entries for each of n^3 operations, for
 # each of n^2 numbers, and for the calls. No sparse matrix has more entries than the last.
-_PER_OPERATION, _PER_NUMBER, _PER_CALL, _MOST_ENTRIES = 0.15, 20, 2**13, 2**24
+_PER_OPERATION, _PER_NUMBER, _PER_CALL, _MOST_ENTRIES = 0.15, 8, 2**12, 2**24
 
 
 class Coordinates:
@@ -49,21 +49,24 @@ class Coordinates:
             len(self._upper)
         )
 
+        # What the real and the imaginary part of each entry are multiplied by, on the way to z and back.
+        parts = np.column_stack([np.ones(len(starts)), self._signs])
+        self._packing = (parts * np.sqrt(self._multiplicities)[:, None])[self._upper].ravel()
+        self._unpacking = (parts / np.sqrt(self._multiplicities)[:, None]).ravel()
+
         levels = np.repeat(np.cumsum(sizes) - sizes, lengths)
         self.first, self.second = (levels + rows)[self._upper], (levels + columns)[self._upper]
         self.count = 2 * len(self._upper)
 
     def packed(self, entries: Array) -> Array:
         """z (..., Z) from the flat `entries` (..., M)."""
-        weights = np.sqrt(self._multiplicities[self._upper])
-        vectors = np.multiply(entries.take(self._upper, -1), weights, dtype=complex)
-        vectors.imag *= self._signs[self._upper]
+        vectors = entries.take(self._upper, -1).astype(complex, copy=False)
+        vectors.view(float)[...] *= self._packing
         return vectors
 
     def unpacked(self, vectors: Array) -> Array:
         entries = vectors.take(self._slots, -1)
-        entries.imag *= self._signs
-        entries *= self._multiplicities**-0.5
+        entries.view(float)[...] *= self._unpacking
         return entries
 
     def matrix(self, half: Iterable[Entries]) -> Operator:
