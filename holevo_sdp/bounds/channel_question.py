@@ -18,7 +18,7 @@ from holevo_sdp.bounds.settings import SOLVER_SHARE, SolverName
 from holevo_sdp.channels.channel import Channel, circuit_of
 from holevo_sdp.channels.circuit import Circuit
 from holevo_sdp.channels.kraus_form import KrausForm, kraus_form, level_by_level
-from holevo_sdp.errors import ModelError
+from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.geometry.target import Weight
 from holevo_sdp.models.dynamics.operators import as_hermitian, dense
 from holevo_sdp.models.inputs import Matrix, Operand, as_between
@@ -31,6 +31,8 @@ from holevo_sdp.solvers.channel.sensor import Kraus
 
 BOUND_LABELS = {"sld": "SLD", "holevo": "Holevo", "nagaoka_hayashi": "Nagaoka-Hayashi"}
 STRATEGIES = ("parallel", "adaptive", "continuous")
+
+_MAX_DIMENSION = 512
 
 EnergyLimit = tuple[Operand, float] | None
 
@@ -134,6 +136,11 @@ class ChannelQuestion(NamedTuple):
     def pose(cls, request: Request, may_split: bool = True) -> Self:
         """If it `may_split` the input into its levels, it does so wherever that loses nothing."""
         may_split = may_split and (request.energy is None or request.energy.is_diagonal)
+        if request.circuit.inputs > _MAX_DIMENSION:
+            raise TooLargeError(
+                f"The channel's input has the dimension {request.circuit.inputs}; the limit is {_MAX_DIMENSION}. For "
+                "many equal systems, give the channel of one and their number as uses."
+            )
         form = (level_by_level if may_split else kraus_form)(request.circuit)
         return cls(request, form, request.pose(form.choi))
 
@@ -207,11 +214,8 @@ class Answers(NamedTuple):
         notes = model_notes(
             question.model.names, question.form, question.target, question.undetermined, question.is_infinite
         )
-        notes = np.array(
-            [note.replace("The state does", "The channel does").replace("the state", "the output") for note in notes],
-            object,
-        )[self.points]
-        allowed = self.solved.upper + SAFETY * max(tol, QUIET_GAP) * self.solved.lower - self.solved.lower
+        notes = notes[self.points]
+        allowed = self.solved.upper - self.solved.lower + SAFETY * max(tol, QUIET_GAP) * self.solved.lower
         is_wide = (widened.upper > widened.lower + allowed) & (self.solved.lower > 0) & (notes == "")
         notes[is_wide] = _WIDE
         return notes

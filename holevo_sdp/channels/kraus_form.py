@@ -71,24 +71,23 @@ def factor_jet(a: Array, matrices: Array) -> Array:
 def level_by_level(circuit: Circuit) -> KrausForm:
     """With each level of the input as a block, if the channel commutes with all phases on them. Loss and erasure do."""
     process = _only_process(circuit)
-    if not isinstance(process, Kraus) or process.batch:
-        whole = kraus_form(circuit)
-        parts = [_by_levels(list(jet.reshape(len(jet), -1, circuit.inputs)), circuit.outputs) for jet in whole.jets]
-        jets = [part for part in parts if part is not None]
-        return (
-            whole._replace(jets=np.array(jets))
-            if len(jets) == len(parts) and len({jet.shape for jet in jets}) == 1
-            else whole
-        )
+    if isinstance(process, Kraus) and not process.batch:
+        return _given_by_levels(process, circuit.names) or kraus_form(circuit)
+    whole = kraus_form(circuit)
+    jets = [_by_levels(list(jet.reshape(len(jet), -1, circuit.inputs)), circuit.outputs) for jet in whole.jets]
+    shapes = {None if jet is None else jet.shape for jet in jets}
+    return whole if None in shapes or len(shapes) > 1 else whole._replace(jets=np.array(jets))
 
-    # Given operators may be far too many and too large for their Choi state to be formed.
+
+def _given_by_levels(process: Kraus, names: tuple[str, ...]) -> KrausForm | None:
+    """Given operators may be far too many and too large for their Choi state to be formed."""
     rows = [_stacked(operators, process) for operators in zip(*process.operators, strict=True)]
     if (jet := _by_levels(rows, process.outputs)) is None:
-        return kraus_form(circuit)
+        return None
     # No two operators overlap, so each and its derivatives can be turned into a space of their own.
-    triangles = triangular_factor(jet.reshape(*jet.shape[:2], -1).transpose(1, 2, 0)) / math.sqrt(circuit.inputs)
+    triangles = triangular_factor(jet.reshape(*jet.shape[:2], -1).transpose(1, 2, 0)) / math.sqrt(process.inputs)
     factor = np.einsum("aij,ab->jaib", triangles, np.eye(len(triangles))).reshape(len(jet), -1, len(triangles))
-    return KrausForm(jet[None], output_model(Jet(factor, True, process.accuracy), circuit.names), was_factor=True)
+    return KrausForm(jet[None], output_model(Jet(factor, True, process.accuracy), names), was_factor=True)
 
 
 def _only_process(circuit: Circuit) -> object:

@@ -16,6 +16,9 @@ from holevo_sdp.solvers.channel.sensor import Kraus, Sensor, Whitened, require_r
 # The largest input dimension for which the gauges are eliminated, and the most numbers that this may take.
 _MAX_ELIMINATED, _MAX_ELIMINATION_NUMBERS = 64, 2**26
 
+# What the further calls of an elimination cost, in operations.
+_ELIMINATION_OVERHEAD = 2e6
+
 
 class Task(NamedTuple):
     """The `target` G (K, p) of full row rank, the name of the `bound`, the `probes`, and how to solve."""
@@ -50,13 +53,14 @@ def one_use(kraus: Kraus, task: Task) -> Costs:
     """cost(0), by the route that takes fewer operations."""
     (rank, blocks, outputs, size), wanted = kraus.operators.shape, len(task.target)
     if task.bound == "nagaoka_hayashi" and wanted > 1:
-        require_room(
-            wanted * (wanted + 1) // 2 * kraus.gauge_count, max(kraus.gauge_count * rank**2 // wanted, rank**2)
-        )
+        # S brings as many unknowns for each pair of wanted quantities, and the Gram matrix keeps both Kraus indices.
+        unknowns = wanted * (wanted + 1) // 2 * kraus.gauge_count
+        require_room(unknowns, kraus.gauge_count * rank**2 // wanted)
         return costs(Whitened.of(Sensor.of_kraus(kraus), with_betas=False), task, np.zeros(1), kraus.gauges)
     gauges = wanted * kraus.gauge_count
     listing = 8 * kraus.gauge_count**2 * kraus.operators.size + gauges**3 + gauges**2 * size**2
-    if blocks > 1 or task.solver != "auto" or listing < size**6 + 2 * size**4 * gauges + _ELIMINATION_OVERHEAD:
+    eliminating = size**6 + 2 * size**4 * gauges + _ELIMINATION_OVERHEAD
+    if blocks > 1 or task.solver != "auto" or listing < eliminating:
         return costs(Whitened.of(Sensor.of_kraus(kraus), with_betas=False), task, np.zeros(1))
     if size > _MAX_ELIMINATED or gauges * size**2 > _MAX_ELIMINATION_NUMBERS:
         raise TooLargeError(
@@ -65,10 +69,6 @@ def one_use(kraus: Kraus, task: Task) -> Costs:
             "input."
         )
     return _without_listing(kraus.operators.reshape(rank, outputs, size), kraus.slopes[:, :, 0], task)
-
-
-# What the further calls of an elimination cost, in operations.
-_ELIMINATION_OVERHEAD = 2e6
 
 
 def _without_listing(operators: Array, slopes: Array, task: Task) -> Costs:
