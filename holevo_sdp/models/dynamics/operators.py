@@ -105,9 +105,9 @@ def product(matrix: Operator, stack: Array) -> Array:
     """The product with each matrix of a `stack` (..., R, n, C). A dense `matrix` may have the leading axes too."""
     if is_dense(matrix):
         return matrix[..., None, :, :] @ stack
-    columns = np.moveaxis(stack, -2, 0)
+    columns = stack.swapaxes(0, -2)
     images = matrix @ columns.reshape(len(columns), -1)
-    return np.moveaxis(images.reshape(-1, *columns.shape[1:]), 0, -2)
+    return images.reshape(-1, *columns.shape[1:]).swapaxes(0, -2)
 
 
 def is_dense(matrix: Operator) -> bool:
