@@ -1,5 +1,6 @@
 """Small array operations, each written over leading batch axes."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache, reduce
 from typing import Any, TypeAlias, TypeVar, cast
@@ -113,6 +114,11 @@ def reported(values: Array, batch: tuple[int, ...]) -> Any:
 def shaped(values: Array, batch: tuple[int, ...]) -> Array:
     """An array over the flattened `batch`, with the batch's axes restored."""
     return values.reshape(batch + values.shape[1:])
+
+
+def source_points(own: tuple[int, ...], batch: tuple[int, ...]) -> Array:
+    """For each flat point of a `batch`, the point that it comes from if the shape `own` is broadcast to it."""
+    return np.broadcast_to(np.arange(math.prod(own)).reshape(own), batch).ravel()
 
 
 def pieces(length: int, width: int, least: int = 1) -> Iterator[slice]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import Array, from_spectrum, read_only, shaped
+from holevo_sdp.arrays import Array, from_spectrum, read_only, shaped, source_points
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.channel_question import BOUND_LABELS, Answers, ChannelQuestion, EnergyLimit, Request
 from holevo_sdp.bounds.controlled import controlled
@@ -15,7 +15,7 @@ from holevo_sdp.bounds.settings import SolverName, check_settings
 from holevo_sdp.channels.channel import Channel
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.target import Weight
-from holevo_sdp.models.inputs import Matrix, as_finite_real
+from holevo_sdp.models.inputs import Matrix, as_finite_real, joint_batch
 from holevo_sdp.models.names import Interest
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.channel import strategies
@@ -152,10 +152,7 @@ def _counts(uses: Any) -> Array:
 
 def _by_uses(request: Request, counts: Array, exact: bool) -> ChannelBound:
     circuit, is_adaptive = request.circuit, request.strategy == "adaptive"
-    try:
-        batch = np.broadcast_shapes(circuit.batch, counts.shape)
-    except ValueError:
-        raise ModelError(f"uses has the shape {counts.shape}, but the channel's times {circuit.batch}.") from None
+    batch = joint_batch(counts.shape, circuit.batch, "uses has the shape {}, but the channel's times {}.")
     is_comb = exact and is_adaptive and counts.max() > 1
     if exact:
         strategies.require_exact(circuit.inputs, circuit.outputs, int(counts.max()), is_adaptive)
@@ -163,7 +160,7 @@ def _by_uses(request: Request, counts: Array, exact: bool) -> ChannelBound:
         raise ModelError("The exact adaptive optimum takes no limit on the energy. Leave exact out.")
 
     posed = ChannelQuestion.pose(request, may_split=not is_comb)
-    points = np.broadcast_to(np.arange(len(posed.form.jets)).reshape(circuit.batch), batch).ravel()
+    points = source_points(circuit.batch, batch)
     uses = np.broadcast_to(counts, batch).ravel()
     lower, upper = np.zeros((2, len(uses)))
     has_probe = uses.max() == 1 or (exact and not is_adaptive and uses.min() == uses.max())
@@ -241,5 +238,5 @@ def _reported(
     request: Request, kind: str, batch: tuple[int, ...], solved: Ends, widened: Ends, notes: Array, **extras: Any
 ) -> ChannelBound:
     name = f"Channel {BOUND_LABELS[request.bound]}"
-    method = f"{kind}, {'interior point' if request.solver == 'auto' else request.solver}"
+    method = f"{kind}, {request.method}"
     return report(ChannelBound, name, batch, method, solved, widened, notes, tol=request.tol, **extras)

@@ -103,6 +103,10 @@ class Request(NamedTuple):
         limit = Energy.read(energy, circuit.inputs)
         return cls(circuit, lambda model: Question.pose(model, *target), bound, strategy, limit, solver, tol)
 
+    @property
+    def method(self) -> str:
+        return "interior point" if self.solver == "auto" else self.solver
+
     def require_joint(self) -> None:
         if self.bound == "nagaoka_hayashi":
             raise ModelError(

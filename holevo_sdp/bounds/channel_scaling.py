@@ -22,8 +22,8 @@ from holevo_sdp.solvers.channel.scaling import Asymptote, asymptote
 from holevo_sdp.solvers.channel.sensor import Sensor
 from holevo_sdp.threads import one_thread
 
-# The scaling is open if a number that decided it is within this factor of its error, or a zero is known no better than
-# so.
+# The scaling is open if a number that decided it is within the first factor of its error, or if a zero is known no
+# better than to the second.
 _CLEAR_MARGIN, _CLEAR_ZERO = 100, 1e-6
 
 _OPEN = (
@@ -177,9 +177,6 @@ def _scaling(
     for point in np.flatnonzero((powers == 2) & (unseen > 0)):
         notes[point] = f"{notes[point]} {_UNSEEN_NOISE.format(unseen[point], 1 / unseen[point])}".strip()
     notes = annotated(notes, lower > 0, NOT_ATTAINED)
-    name, method = (
-        f"Asymptotic {BOUND_LABELS[request.bound]}",
-        "interior point" if request.solver == "auto" else request.solver,
-    )
-    constant = report(Bound, name, batch, method, solved, widened, notes, tol=request.tol)
+    name = f"Asymptotic {BOUND_LABELS[request.bound]}"
+    constant = report(Bound, name, batch, request.method, solved, widened, notes, tol=request.tol)
     return Scaling(reported(powers, batch), constant, reported(margins, batch), reported(is_open, batch))

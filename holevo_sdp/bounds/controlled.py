@@ -58,8 +58,7 @@ def constant_equation(request: Request) -> tuple[Question, Snapshot]:
     if len(line.snapshots) > 1:
         raise ModelError(
             "The scaling in time needs derivatives and jumps that stay the same. For a periodic drive, take the "
-            "channel "
-            'of one period and strategy="adaptive".'
+            'channel of one period and strategy="adaptive".'
         )
     return request.pose(geometry_model(line.snapshots, request.circuit.names)), line.snapshots[0]
 

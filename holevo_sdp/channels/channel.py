@@ -22,7 +22,7 @@ from holevo_sdp.errors import ModelError
 from holevo_sdp.models.base import BaseModel, state_of
 from holevo_sdp.models.dynamics.equation import Given
 from holevo_sdp.models.dynamics.operators import as_hermitian, dense
-from holevo_sdp.models.inputs import Derivatives, Operand, as_count, as_finite_real, require_size
+from holevo_sdp.models.inputs import Derivatives, Operand, as_count, as_finite_real, joint_batch, require_size
 from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.names import Names, joint_names
 from holevo_sdp.threads import threads_for
@@ -466,12 +466,7 @@ def threads_of(circuit: Circuit) -> AbstractContextManager[None]:
 
 def _for_model(circuit: Circuit, model: Model) -> tuple[Circuit, int]:
     """The circuit that takes this model, and the number of qubits if the model is their spin blocks."""
-    try:
-        np.broadcast_shapes(circuit.batch, model.batch_shape)
-    except ValueError:
-        raise ModelError(
-            f"The channel's times have the shape {circuit.batch}, but the model's batch {model.batch_shape}."
-        ) from None
+    joint_batch(circuit.batch, model.batch_shape, "The channel's times have the shape {}, but the model's batch {}.")
     if model.dimension == circuit.inputs:
         return circuit, 0
     qubits = circuit.qubits

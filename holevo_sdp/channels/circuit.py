@@ -3,15 +3,13 @@
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
-
 from holevo_sdp.channels.powers import Power, repeated, unrolled, whole_step
 from holevo_sdp.channels.process import Process
 from holevo_sdp.channels.spins import block_entries, block_levels, block_sizes
 from holevo_sdp.channels.steps import Step, require_steps
 from holevo_sdp.channels.symmetric import Collective, IntoBlocks, LocalNoise, on_every_qubit
 from holevo_sdp.errors import ModelError
-from holevo_sdp.models.inputs import large_number, require_size
+from holevo_sdp.models.inputs import joint_batch, large_number, require_size
 from holevo_sdp.models.names import joint_names
 
 # The integrators and the matrix of the equation take the room of about so many jets of spin blocks.
@@ -60,7 +58,7 @@ class Circuit(NamedTuple):
         require_steps(len(first.steps) + len(later.steps))
         names = joint_names(first.names, later.names)
         return Circuit(
-            first.steps + later.steps, names, first.inputs, later.outputs, _joint_batch(first, later), qubits
+            first.steps + later.steps, names, first.inputs, later.outputs, _joint_times(first, later), qubits
         )
 
     def power(self, count: int) -> "Circuit":
@@ -87,7 +85,7 @@ class Circuit(NamedTuple):
             step.beside(self.outputs, 1) for step in other.steps
         ]
         require_steps(len(steps))
-        return Circuit(tuple(steps), joint_names(self.names, other.names), inputs, outputs, _joint_batch(self, other))
+        return Circuit(tuple(steps), joint_names(self.names, other.names), inputs, outputs, _joint_times(self, other))
 
     def on_symmetric(self, qubits: int) -> "Circuit":
         """This channel of one qubit on each of so many."""
@@ -139,13 +137,9 @@ class Circuit(NamedTuple):
         return self.after_blocks(qubits)._replace(inputs=qubits + 1, outputs=qubits + 1)
 
 
-def _joint_batch(first: Circuit, second: Circuit) -> tuple[int, ...]:
-    try:
-        return first.batch if first.batch == second.batch else np.broadcast_shapes(first.batch, second.batch)
-    except ValueError:
-        raise ModelError(
-            f"The channels' times have the shapes {first.batch} and {second.batch}, which do not broadcast."
-        ) from None
+def _joint_times(first: Circuit, second: Circuit) -> tuple[int, ...]:
+    complaint = "The channels' times have the shapes {} and {}, which do not broadcast."
+    return joint_batch(first.batch, second.batch, complaint)
 
 
 def _require_room(dimension: int) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from holevo_sdp.arrays import Array, shaped
+from holevo_sdp.arrays import Array, shaped, source_points
 from holevo_sdp.channels.evolution import Evolution
 from holevo_sdp.channels.process import Accuracy, Link, Passage, Process
 from holevo_sdp.channels.signals import Signals
@@ -92,7 +92,7 @@ class Flow(Process):
         if len(starts) == 1:
             images, accuracy = solve(starts[0], times, links)
         else:
-            owners = np.broadcast_to(np.arange(len(starts)).reshape(values.shape[:-3]), batch).ravel()
+            owners = source_points(values.shape[:-3], batch)
             order = np.argsort(owners, kind="stable")
             own_times = times[order].reshape(len(starts), -1)
             parts, accuracies = zip(*(solve(*both, links) for both in zip(starts, own_times, strict=True)), strict=True)

@@ -9,8 +9,8 @@ from holevo_sdp.arrays import Array
 from holevo_sdp.models.dynamics.liouvillian import Products
 from holevo_sdp.models.dynamics.operators import Entries, Operator, assembled, entries_of, nonzeros
 
-# Up to so many entries, all parts are joined into one matrix, because each product would cost more in calls than in
-# work.
+# Up to so many entries, all parts are joined into one matrix.
+# Each product would cost more in calls than in work.
 _JOINED_ENTRIES = 2**16
 
 

@@ -55,8 +55,8 @@ def superoperator_step(s: Any, ds: Any, names: Names) -> Step:
 def function_step(function: Callable[..., Any], point: dict[str, Any]) -> Step:
     """`Family` differentiates the operators, laid out as one ket, or else the Choi state.
 
-    The first keeps a weak Kraus operator's digits. The second is smooth even where the operators are not, as sqrt(p) at
-    0.
+    The first keeps a weak Kraus operator's digits.
+    The second is smooth even where the operators are not, as sqrt(p) at 0.
     """
     if not callable(function):
         raise ModelError(f"from_function needs a function, but got {type(function).__name__}.")

@@ -29,8 +29,8 @@ _SAME_TIME = 8 * EPS
 # A polynomial through rounded values is off by up to so many of their last digits.
 _ROUNDINGS = 64
 
-# A function may be so many times its mean up to a time in the same cell. Below this share of its whole integral, it is
-# 0.
+# A function may be so many times its mean up to a time in the same cell.
+# Below this share of its whole integral, it is 0.
 _GROWTH, UNDERFLOW = 64, 1e-140
 
 # Across a jump the change stays as the interval is halved. That of a smooth function falls below this share.

@@ -57,6 +57,14 @@ class Numbers(NamedTuple):
     epsilon: float
 
 
+def joint_batch(first: tuple[int, ...], second: tuple[int, ...], complaint: str) -> tuple[int, ...]:
+    """The shape that both broadcast to. The `complaint` has a {} for each of them."""
+    try:
+        return first if first == second else np.broadcast_shapes(first, second)
+    except ValueError:
+        raise ModelError(complaint.format(first, second)) from None
+
+
 def require_size(label: str, shape: tuple[int, ...], remedy: str = _SMALLER) -> None:
     if math.prod(shape) > MAX_ENTRIES:
         raise TooLargeError(

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, read_only, shaped
@@ -30,6 +29,7 @@ from holevo_sdp.models.inputs import (
     as_real,
     as_sparse_jet,
     as_vector,
+    joint_batch,
     large_number,
     require_dimension,
     require_size,
@@ -460,12 +460,7 @@ class Model(BaseModel[DirectSum]):
         0.08
         """
         models = self, require_matrices(other)
-        try:
-            batch = np.broadcast_shapes(self._batch, other._batch)
-        except ValueError:
-            raise ModelError(
-                f"The batches have the shapes {self._batch} and {other._batch}, which do not broadcast."
-            ) from None
+        batch = joint_batch(self._batch, other._batch, "The batches have the shapes {} and {}, which do not broadcast.")
         names = joint_names(self._names, other._names)
         if not (_is_factor(self) and _is_factor(other)) and not (self._is_classical and other._is_classical):
             require_dimension(

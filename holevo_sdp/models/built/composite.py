@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, adjoint, flatten, kron, norm
+from holevo_sdp.arrays import EPS, Array, adjoint, flatten, kron, norm, source_points
 from holevo_sdp.errors import ModelError
 from holevo_sdp.models.inputs import as_count, large_number, require_size, shape_of
 from holevo_sdp.models.precision import ROUNDED_ZERO, Errors
@@ -51,7 +51,7 @@ class Held(NamedTuple):
 
     def spread(self, own: tuple[int, ...], batch: tuple[int, ...], places: list[int], count: int) -> "Held":
         """From its `own` batch to a larger one, and with its parameters at these `places` among `count`."""
-        points = np.broadcast_to(np.arange(len(self.jets)).reshape(own), batch).ravel()
+        points = source_points(own, batch)
 
         def placed(array: Any, first: int) -> Array:
             wide = np.zeros((len(points), first + count, *array.shape[2:]), array.dtype)

@@ -18,8 +18,8 @@ from holevo_sdp.models.inputs import LARGEST_DEFECT, require_size
 from holevo_sdp.models.precision import SAFETY, TERM_ROUNDING, Errors
 from holevo_sdp.threads import one_thread
 
-# The trace's row is this much smaller than the others. It is dense, and would fill the factors if it were an early
-# pivot.
+# The trace's row is this much smaller than the others.
+# It is dense, and would fill the factors if it were an early pivot.
 _TRACE_SHARE = 2.0**-30
 
 # An error is the root mean square over so many choices of signs.

@@ -49,10 +49,10 @@ def as_hermitian(
     matrix = as_operator(value, label, shape)
     if matrix.shape[0] != matrix.shape[1]:
         raise ModelError(f"{label} has shape {matrix.shape}, but must be square.")
-    skew = matrix - dagger(matrix)
-    if largest(skew) > LARGEST_DEFECT * largest(matrix):
-        raise ModelError(f"{label} is not Hermitian: an entry is off by {largest(skew):.2e}. {remedy}")
-    return (matrix + dagger(matrix)) / 2 if largest(skew) else matrix
+    skew = largest(matrix - dagger(matrix))
+    if skew > LARGEST_DEFECT * largest(matrix):
+        raise ModelError(f"{label} is not Hermitian: an entry is off by {skew:.2e}. {remedy}")
+    return (matrix + dagger(matrix)) / 2 if skew else matrix
 
 
 def listed(value: Any, axes: int) -> list[Any]:
