@@ -6,6 +6,7 @@ import holevo_sdp as hs
 from benchmarks import nagaoka_hayashi
 from benchmarks.holevo import sample
 from benchmarks.measure import duration, show, timed
+from tests import noisy_states as noisy
 
 
 def ours(rho, drho):
@@ -24,6 +25,24 @@ def row(dimension, wanted):
     return cells
 
 
+def physical_models():
+    field, ghz = noisy.probe_in_a_field, noisy.ghz(5)
+    best_probe = hs.optimize_probe(hs.examples.phase_loss_channel(20)).probe
+    lossy = hs.examples.phase_loss_channel(20)(best_probe)
+    cases = {
+        "damped GHZ probe, K = 2": field(ghz, "damped", 2),
+        "damped GHZ probe, K = 3": field(ghz, "damped", 3),
+        "depolarised GHZ probe, K = 3": field(ghz, "depolarised", 3),
+        "damped random probe, K = 2": field(noisy.random_probe(5), "damped", 2),
+        "Ising chain, K = 2": noisy.ising_chain(5, 2),
+        "displaced thermal light, K = 2": noisy.displaced_thermal(32, 2),
+        "two modes with phase and loss, best probe of 20 photons": (lossy.rho, lossy.drho),
+    }
+    for name, case in cases.items():
+        seconds, bound = timed(ours, *case)
+        yield {"model": name, "time": duration(seconds), "gap": f"{bound.gap:.0e}", "method": bound.method}
+
+
 def simulation(name, interest):
     seconds, result = timed(hs.simulate, getattr(hs.examples, name), {}, 100_000, interest=interest)
     ratio = f"{result.error / result.bound.value:.3f} ± {result.standard_error / result.bound.value:.3f}"
@@ -32,5 +51,6 @@ def simulation(name, interest):
 
 def run():
     show("Most informative bound", (row(n, wanted) for n in (4, 8, 16, 32) for wanted in (2, 3)))
+    show("Most informative bound: physical models", physical_models())
     simulations = [simulation("qubit_clock", ["t"]), simulation("bloch_qubit", ["x", "y"])]
     show("Two-step scheme: 10,000 trials of 100,000 shots", simulations)

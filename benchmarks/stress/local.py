@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 import holevo_sdp as hs
-from tests import states, textbook
+from tests import noisy_states, states, textbook
 
 SIMPLER = [hs.sld_bound, hs.rld_bound, hs.holevo_bound, hs.gill_massar_bound]
 
@@ -44,6 +44,21 @@ def holevo_product(seed):
 
 def nagaoka_hayashi(seed):
     return check(states.single_copy_case(seed), hs.nagaoka_hayashi_bound, 1e-6, SIMPLER)
+
+
+def nagaoka_hayashi_noisy(seed):
+    """The families of noisy probes, thermal chains and light, in turn, at dimension 16 or 32."""
+    count = 2 + seed % 2
+    models = list(noisy_states.families(16 * (1 + seed // 2 % 2), count, seed).values())
+    case = states.Case(*models[seed // 4 % len(models)], np.eye(count), list(range(count)))
+    return check(case, hs.nagaoka_hayashi_bound, 1e-6, SIMPLER)
+
+
+def most_informative_noisy(seed):
+    count = 2 + seed % 2
+    models = list(noisy_states.families(8, count, seed).values())
+    case = states.Case(*models[seed // 2 % len(models)], np.eye(count), list(range(count)))
+    return check(case, partial(hs.most_informative_bound, effort=0.25), np.inf, [*SIMPLER, hs.nagaoka_hayashi_bound])
 
 
 def most_informative(seed):

@@ -20,6 +20,7 @@ from holevo_sdp.models.model import Model
 from holevo_sdp.models.names import Interest
 from holevo_sdp.solvers.most_informative import structured as most_informative
 from holevo_sdp.solvers.nagaoka_hayashi import structured as nagaoka_hayashi
+from holevo_sdp.solvers.work import PER_SECOND
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,8 +36,11 @@ _ATTAINED_BY = {
 
 _SLOW = {"nagaoka_hayashi": nagaoka_hayashi, "most_informative": most_informative}
 
-# A bound that was not asked for by name is left out if it would take more seconds than this.
+# A bound that was not asked for by name gets the operations of so many seconds, or is left out if it needs more.
 _PATIENCE = 30
+
+# The default tolerance of those bounds, which decides how exact a symmetry must be.
+_SLOW_TOLERANCE = 1e-6
 
 _VACUOUS = "It lies below the SLD bound, and so says nothing here."
 
@@ -74,7 +78,7 @@ def compare(
     bounds : str or list of str, optional
         Some of "sld", "rld", "holevo", "gill_massar", "nagaoka_hayashi" and "most_informative". By default all, or the
         first three for a `GaussianModel`; then one that is too large, or would take over about 30 s, holds NaN and a
-        note, and one that does not converge holds its wide bracket.
+        note, and one that has not converged by then holds its wide bracket.
     solver : {"auto", "clarabel", "scs"}
         "auto" for each bound's own method, or the solver for its SDP in cvxpy.
     tol : float, optional
@@ -138,19 +142,18 @@ def _with_weakness(name: str, bound: Bound, question: Question) -> Bound:
 
 def _unasked(name: str, question: Question, options: dict[str, Any]) -> Bound:
     try:
-        if (seconds := _seconds(name, question)) <= _PATIENCE:
+        if name not in _SLOW or Route.of(question, "auto") is not Route.BLOCKS or not question.posed.any():
             return BOUNDS[name](question, **options)
+        points = int(question.posed.sum())
+        first = Reduction(
+            question, int(question.posed.argmax()), _SLOW[name].admit, options.get("tol", _SLOW_TOLERANCE)
+        )
+        seconds = points * _SLOW[name].usual_work(first.problem) / PER_SECOND
+        if seconds <= _PATIENCE:
+            return BOUNDS[name](question, **options, most_work=_PATIENCE * PER_SECOND / points)
         reason = f"it would take about {float(f'{seconds:.1g}'):,.0f} s. Name it in `bounds` to compute it."
     except TooLargeError as error:
         reason = str(error)
     except ConvergenceError as error:
         return error.bound
     return Bound(name, np.nan, np.nan, "", f"Left out: {reason}")
-
-
-def _seconds(name: str, question: Question) -> float:
-    if name not in _SLOW or Route.of(question, "auto") is not Route.BLOCKS or not question.posed.any():
-        return 0
-    first = Reduction(question, int(question.posed.argmax()), _SLOW[name].admit)
-    seconds: float = _SLOW[name].seconds(first.problem)
-    return seconds * int(question.posed.sum())

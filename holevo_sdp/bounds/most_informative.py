@@ -8,6 +8,7 @@ import numpy as np
 from holevo_sdp.arrays import Array, projectors
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.holevo import HOLEVO_TOLERANCE, holevo_solution
+from holevo_sdp.bounds.lost_levels import rise_of_measurement
 from holevo_sdp.bounds.measured import classical_estimates
 from holevo_sdp.bounds.measurement import Measurement, measurement_on
 from holevo_sdp.bounds.question import Question
@@ -81,7 +82,7 @@ def most_informative_bound(
     Raises
     ------
     TooLargeError
-        If the search would run over more than 128 levels.
+        If the search would run over more than 128 levels, after symmetry has removed the repeated ones.
 
     Examples
     --------
@@ -96,7 +97,9 @@ def most_informative_bound(
     return most_informative(Question.pose(model, weight, interest, jacobian), solver, tol, effort)
 
 
-def most_informative(question: Question, solver: SolverName = "auto", tol: float = 1e-6, effort: float = 1) -> Bound:
+def most_informative(
+    question: Question, solver: SolverName = "auto", tol: float = 1e-6, effort: float = 1, most_work: float = np.inf
+) -> Bound:
     check_settings(solver, tol)
     as_between(effort, "effort", 0, np.inf)
     if (route := Route.of(question, solver)) is Route.CLASSICAL:
@@ -104,6 +107,7 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
         return replace(bound, build_measurement=partial(_read_the_outcomes, question))
 
     spare = np.where(needs_spare_shots(question), min(tol / 4, _SPARE_SHOTS), 0)
+    rises = np.full(len(spare), np.inf)
     method: str | list[str]
     if route is Route.ONE_AT_A_TIME:
         method, lower = "closed form", question.one_at_a_time_cost
@@ -115,22 +119,28 @@ def most_informative(question: Question, solver: SolverName = "auto", tol: float
     else:
         method, lower, upper, _, fall = holevo_solution(question, "auto", HOLEVO_TOLERANCE)
         method, lower, upper, designs = [method] * len(lower), lower - fall, upper.copy(), []
-        for reduction in reductions(question, _NAME, structured.admit):
+        feels_lost_levels = question.feels_lost_levels()
+        for reduction in reductions(question, _NAME, structured.admit, tol):
             point, scale = reduction.point, reduction.scale
-            width = tol - spare[point]
+            holevo, width = lower[point] / scale, tol - spare[point] - reduction.frame.asymmetry
             with reduction.threads():
-                method[point], least, outcomes = _solve(reduction.problem, lower[point] / scale, solver, width, effort)
-            lower[point], upper[point] = scale * least, scale * outcomes.cost
+                method[point], least, outcomes = _solve(reduction.problem, holevo, solver, width, effort, most_work)
+            lower[point] = max(lower[point], reduction.lowered(least))
+            upper[point] = scale * outcomes.cost
             designs.append(_design(reduction, outcomes))
+            if feels_lost_levels[point]:
+                rises[point] = rise_of_measurement(designs[-1])
         build = partial(realise, question, designs, spare)
     solved = Ends(lower, upper / (1 - spare))
-    bound = question.answer(_NAME, method, solved, question.single_copy_ends(solved), tol=tol, widest=np.inf)
+    bound = question.answer(_NAME, method, solved, question.single_copy_ends(solved, rises), tol=tol, widest=np.inf)
     return replace(bound, build_measurement=build)
 
 
-def _solve(problem: BlockProblem, lower: float, solver: SolverName, tol: float, effort: float) -> Solution:
+def _solve(
+    problem: BlockProblem, lower: float, solver: SolverName, tol: float, effort: float, most_work: float
+) -> Solution:
     if solver == "auto":
-        return structured.solve(problem, lower, tol, effort)
+        return structured.solve(problem, lower, tol, effort, most_work)
     from holevo_sdp.solvers.most_informative import programme  # it imports cvxpy, which takes half a second
 
     return programme.solve(problem, tol, effort, solver)

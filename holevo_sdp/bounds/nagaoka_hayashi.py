@@ -7,6 +7,7 @@ import numpy as np
 from holevo_sdp.arrays import Array
 from holevo_sdp.bounds.bound import Bound
 from holevo_sdp.bounds.holevo import HOLEVO_TOLERANCE, holevo_solution
+from holevo_sdp.bounds.lost_levels import rise_of_observables
 from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction, Route, reductions
 from holevo_sdp.bounds.report import Ends
@@ -16,9 +17,10 @@ from holevo_sdp.models.base import AnyModel, threaded
 from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.model import require_dense, require_matrices
 from holevo_sdp.models.names import Interest
-from holevo_sdp.solvers.blocks import BlockProblem
+from holevo_sdp.solvers.blocks import Block, BlockProblem
 from holevo_sdp.solvers.nagaoka_hayashi import structured
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
+from holevo_sdp.solvers.work import MOST_WORK
 
 _NAME = "Nagaoka-Hayashi"
 
@@ -70,7 +72,7 @@ def nagaoka_hayashi_bound(
     ConvergenceError
         If the solver's bracket stays wider than both `tol` and 1e-4.
     TooLargeError
-        If the matrix inequality, of order about (K + 1) x rank, exceeds 1024.
+        If the matrix inequality, of order about (K + 1) x rank, exceeds 2048 even after symmetry has split it.
 
     References
     ----------
@@ -89,7 +91,9 @@ def nagaoka_hayashi_bound(
     return nagaoka_hayashi(Question.pose(model, weight, interest, jacobian), solver, tol)
 
 
-def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float = 1e-6) -> Bound:
+def nagaoka_hayashi(
+    question: Question, solver: SolverName = "auto", tol: float = 1e-6, most_work: float = MOST_WORK
+) -> Bound:
     check_settings(solver, tol)
     route = Route.of(question, solver)
     if route is Route.CLASSICAL:
@@ -108,19 +112,26 @@ def nagaoka_hayashi(question: Question, solver: SolverName = "auto", tol: float 
 
     lower, upper = np.tile(question.sld_cost, (2, 1))
     methods, solutions = ["closed form"] * len(lower), []
-    for reduction in reductions(question, _NAME, structured.admit):
+    rises, feels_lost_levels = np.full(len(lower), np.inf), question.feels_lost_levels()
+    for reduction in reductions(question, _NAME, structured.admit, tol):
         with reduction.threads():
-            bracket, point = _solve(reduction.problem, solver, SOLVER_SHARE * tol), reduction.point
-        lower[point], upper[point] = reduction.scale * bracket.lower, reduction.scale * bracket.upper
+            bracket = _solve(reduction.problem, solver, SOLVER_SHARE * tol - reduction.frame.asymmetry, most_work)
+        point = reduction.point
+        lower[point] = reduction.lowered(bracket.lower)
+        upper[point] = reduction.scale * bracket.upper
+        if feels_lost_levels[point]:
+            operators = list(map(Block.operators, reduction.problem.blocks, bracket.observables))
+            rises[point] = reduction.scale * rise_of_observables(reduction.frame, operators)
         methods[point] = bracket.method
         solutions.append((reduction, bracket.observables))
     solved, observables = Ends(lower, upper), partial(_observables, question, solutions)
-    return question.answer(_NAME, methods, solved, question.single_copy_ends(solved), tol=tol, observables=observables)
+    widened = question.single_copy_ends(solved, rises)
+    return question.answer(_NAME, methods, solved, widened, tol=tol, observables=observables)
 
 
-def _solve(problem: BlockProblem, solver: SolverName, tol: float) -> NagaokaHayashiBracket:
+def _solve(problem: BlockProblem, solver: SolverName, tol: float, most_work: float) -> NagaokaHayashiBracket:
     if solver == "auto":
-        return structured.solve(problem, tol)
+        return structured.solve(problem, tol, most_work)
     from holevo_sdp.solvers.nagaoka_hayashi import programme  # it imports cvxpy, which takes half a second
 
     return programme.solve(problem, tol, solver)

@@ -29,6 +29,7 @@ from holevo_sdp.models.inputs import Matrix
 from holevo_sdp.models.model import Model, require_dense, require_matrices
 from holevo_sdp.models.modes import Modes
 from holevo_sdp.models.names import Interest
+from holevo_sdp.models.precision import NEGLIGIBLE_ERROR
 from holevo_sdp.models.state import DirectSum
 
 # Combinations of the wanted quantities whose row of G is below this share of the largest are rounding.
@@ -113,10 +114,17 @@ class Question(NamedTuple):
         cost = self.sld_cost
         return self.answer(name, "closed form", Ends(cost, cost), Ends(*self.costs.total()), observables=observables)
 
-    def single_copy_ends(self, solved: Ends) -> Ends:
-        """The bracket of a bound for one copy at a time, widened by the model's errors."""
-        upper = solved.upper * (1 + 2 * self.faint_purity())
+    def single_copy_ends(self, solved: Ends, rise: Array | float = np.inf) -> Ends:
+        """The bracket of a bound for one copy at a time, widened by the model's errors.
+
+        `rise` is what the levels that are not resolved can add to the solution's cost, if that is known.
+        """
+        upper = np.minimum(solved.upper * (1 + 2 * self.faint_purity()), solved.upper + rise)
         return Ends(*self.costs.around_single_copy(solved.lower, upper, count=self.matrix.shape[1]))
+
+    def feels_lost_levels(self) -> Array:
+        """(B,): where it pays to give `single_copy_ends` a rise. The blocks of several copies do not know theirs."""
+        return (self.faint_purity() > NEGLIGIBLE_ERROR) & (self.state.copies == 1)
 
     def faint_purity(self) -> Array:
         """(B,): the norm of the scores on modes that may or may not be pure, and whose scores are below that doubt.

@@ -29,6 +29,10 @@ class Design(NamedTuple):
     bras: Array
     estimates: Array
 
+    def by_block(self, bras: Array) -> list[Array]:
+        """Some of the bras, cut into their parts on each block."""
+        return np.split(bras, np.cumsum([block.rows.shape[-1] for block in self.frame.blocks])[:-1], axis=1)
+
 
 def needs_spare_shots(question: Question) -> Array:
     """(B,): where the design alone is biased, because the rank changes or a wanted quantity has next to no weight."""
@@ -44,12 +48,12 @@ def realise(question: Question, designs: Iterable[Design], spare: Array) -> Meas
     require_dense(model, "The effects", 2 * count)
     outcomes = [(np.empty((0, model.dimension, model.dimension)), np.empty((0, count)))] * len(spare)
     unweighting = question.unweighting()
-    for point, frame, bras, estimates in designs:
+    for design in designs:
+        point, frame, bras, estimates = design
         # Outcomes without an estimate merge into the single effect that completes the measurement.
         has_estimate = norm(estimates) > NEGLIGIBLE * norm(estimates).max()
         require_dense(model, "The effects", int(has_estimate.sum()))
-        ends = np.cumsum([block.rows.shape[-1] for block in frame.blocks])[:-1]
-        effects = frame.lift([projectors(part) for part in np.split(bras[has_estimate], ends, axis=1)])
+        effects = frame.lift(list(map(projectors, design.by_block(bras[has_estimate]))))
         outcomes[point] = (
             effects * (1 - spare[point]),
             estimates[has_estimate] @ unweighting[point].T / (1 - spare[point]),

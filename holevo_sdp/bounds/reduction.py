@@ -17,6 +17,9 @@ from holevo_sdp.threads import threads_for
 # Even for a small state, the Newton systems have about this order.
 _STEP_ORDER = 100
 
+# At most this share of the tolerance goes to a symmetry that is not exact.
+_SYMMETRY_SHARE = 0.2
+
 Admit = Callable[[int, list[int]], object]
 
 
@@ -45,18 +48,27 @@ class Reduction:
     """One `point` of a question, with G = sqrt(`scale`) x `rotation` x the problem's target.
 
     That target has orthogonal rows and norm 1, so values are in units of the SLD bound, `scale`. The blocks are built
-    only once `admit` has seen K and their ranks, because those of several copies take seconds.
+    only once `admit` has seen K and their ranks, because those of several copies take seconds. They are split by their
+    symmetry where that costs little of the tolerance `tol`. A solver's lower value then holds after `lowered`.
     """
 
-    def __init__(self, question: Question, point: int, admit: Admit) -> None:
+    def __init__(self, question: Question, point: int, admit: Admit, tol: float) -> None:
         scores = question.form.scores[point]
         self.point, used = point, scores.any(1)
-        self.frame = BlockForm(question.state, scores[used].view(question.modes.amplitudes.dtype), point)
         self.rotation, sizes, directions = principal_axes(question.matrix[point][:, used])
         self.scale = float(sizes @ sizes)
+        amplitudes = scores[used].view(question.modes.amplitudes.dtype)
+        self.frame = BlockForm(question.state, amplitudes, point, _SYMMETRY_SHARE * tol)
         admit(len(sizes), self.frame.ranks)
+
         blocks = [Block.of_rows(block.roots, block.rows) for block in self.frame.blocks]
-        self.problem = BlockProblem(blocks, sizes[:, None] * directions / self.scale**0.5)
+        # The scores that a split leaves are not quite orthonormal.
+        make = BlockProblem.orthonormalised if self.frame.asymmetry else BlockProblem
+        self.problem = make(blocks, sizes[:, None] * directions / self.scale**0.5)
+
+    def lowered(self, lower: float) -> float:
+        """The model's lower value in the user's units, from the problem's."""
+        return self.scale * lower * (1 - self.frame.asymmetry)
 
     def threads(self) -> AbstractContextManager[None]:
         """For a solver's many small steps, which gain from more threads only if the matrix inequality is large."""
@@ -68,14 +80,15 @@ class Reduction:
         pairs = list(zip(self.problem.blocks, observables, strict=True))
         # Only optimality makes the means vanish, so they are as small as the solver's error and no smaller.
         means = np.sum([rows.diagonal(axis1=1, axis2=2).real @ block.roots for block, rows in pairs], axis=0)
-        parts = [block.operators(rows) - np.multiply.outer(means, np.eye(block.size)) for block, rows in pairs]
-        return np.tensordot(self.scale**0.5 * self.rotation, self.frame.lift(parts), 1)
+        lifted = self.frame.lift([block.operators(rows) for block, rows in pairs])
+        centred = lifted - np.multiply.outer(means, np.eye(lifted.shape[-1]))
+        return np.tensordot(self.scale**0.5 * self.rotation, centred, 1)
 
 
-def reductions(question: Question, name: str, admit: Admit) -> Iterator[Reduction]:
+def reductions(question: Question, name: str, admit: Admit, tol: float) -> Iterator[Reduction]:
     """One for each point whose bound is neither zero nor infinite."""
     for point in tracked(np.flatnonzero(question.posed).tolist(), name, "point"):
-        yield Reduction(question, point, admit)
+        yield Reduction(question, point, admit, tol)
 
 
 def principal_axes(matrix: Array) -> tuple[Array, Array, Array]:

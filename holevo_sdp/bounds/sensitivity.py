@@ -16,6 +16,7 @@ from holevo_sdp.bounds.question import Question
 from holevo_sdp.bounds.reduction import Reduction
 from holevo_sdp.models.eigenpairs import pair_derivatives, pair_operators
 from holevo_sdp.models.modes import Eigensystem
+from holevo_sdp.solvers.blocks import Block
 from holevo_sdp.solvers.holevo import structured as holevo
 from holevo_sdp.solvers.holevo.certificate import certify
 from holevo_sdp.solvers.nagaoka_hayashi import structured as nagaoka_hayashi
@@ -94,22 +95,33 @@ def _holevo(question: Question) -> _Optimum:
 
 
 def _nagaoka_hayashi(question: Question) -> _Optimum:
-    reduction = Reduction(question, 0, nagaoka_hayashi.admit)
+    reduction = Reduction(question, 0, nagaoka_hayashi.admit, _NAGAOKA_HAYASHI_TOLERANCE)
     with reduction.threads():
         bracket = nagaoka_hayashi.solve(reduction.problem, _NAGAOKA_HAYASHI_TOLERANCE)
-    rotation, count = reduction.scale**0.5 * reduction.rotation, reduction.problem.count
-    solved = zip(reduction.problem.blocks, reduction.frame.blocks, bracket.observables, bracket.moments, strict=True)
+    rotation, blocks = reduction.scale**0.5 * reduction.rotation, reduction.problem.blocks
+    # Each block's stack holds the observables, and then the second moment.
+    stacks = [
+        np.concatenate([np.tensordot(rotation, block.operators(rows), 1), [reduction.scale * _second_moment(block, L)]])
+        for block, rows, L in zip(blocks, bracket.observables, bracket.moments, strict=True)
+    ]
+    solved = zip(reduction.frame.unsplit_blocks, reduction.frame.unsplit(stacks), strict=True)
     observables, moments = [], []
     for system in question.state.eigensystems:
         levels = np.eye(system.values.shape[-1])
-        observables.append(np.zeros((len(rotation), *levels.shape), complex))
-        moments.append(np.zeros(levels.shape, complex))
+        stack = np.zeros((len(rotation) + 1, *levels.shape), complex)
         if system.values.any():  # the problem has no empty blocks
-            block, frame, rows, joint = next(solved)
-            observables[-1] += np.tensordot(rotation, transformed(block.operators(rows), frame.widened(levels)), 1)
-            traced = np.einsum("kakb", joint.reshape((count, block.rank) * 2))
-            moments[-1][: block.rank, : block.rank] = reduction.scale * traced / np.outer(block.roots, block.roots)
+            frame, reached = next(solved)
+            stack += transformed(reached, frame.widened(levels))
+        observables.append(stack[:-1])
+        moments.append(stack[-1])
     return _Optimum(reduction.scale * bracket.lower, observables, moments, rotation @ bracket.multipliers)
+
+
+def _second_moment(block: Block, moments: Array) -> Array:
+    """Q (n, n) on the support, and zero elsewhere, from L (K r, K r)."""
+    count = len(moments) // block.rank
+    traced = np.einsum("kakb", moments.reshape((count, block.rank) * 2))
+    return np.pad(traced / np.outer(block.roots, block.roots), (0, block.size - block.rank))
 
 
 OPTIMA: dict[str, Callable[[Question], _Optimum]] = {

@@ -10,6 +10,7 @@ import scipy
 
 from holevo_sdp.arrays import Array, adjoint, transformed
 from holevo_sdp.errors import TooLargeError
+from holevo_sdp.geometry.irreducible import Decomposition, Part, decomposition, whole_slds
 from holevo_sdp.geometry.symmetry import Irrep, diagrams, patterns
 from holevo_sdp.models.eigenpairs import pair_operators
 from holevo_sdp.models.state import DirectSum
@@ -23,16 +24,26 @@ _LEAST_ROOT = 1e-140
 # The scores have norm 1. A part of the kernel that they reach by less than this is rounding.
 _UNREACHED = 1e-13
 
+# A block of lower rank is solved about as fast as its parts would be.
+_LEAST_SPLIT_RANK = 4
+
 
 class EigenBlock(NamedTuple):
     """`roots` (r,) of the nonzero eigenvalues, descending; `rows` (q, r, n), the support's rows of q SLDs.
 
-    The last n - r columns are `kernel` (., n - r), the part of the kernel that the SLDs reach.
+    The last n - r columns are `kernel` (., n - r), the part of the kernel that the SLDs reach. `errors` are those
+    of all eigenvalues, so on the whole kernel they are the most that its levels could be.
     """
 
     roots: Array
     rows: Array
     kernel: Array
+    errors: Array
+
+    @property
+    def lost_roots(self) -> Array:
+        """B (., n - r), such that rho could be as high as B^H B on the last columns."""
+        return np.sqrt(self.errors[len(self.roots) :, None]) * self.kernel
 
     def widened(self, vectors: Array) -> Array:
         """From `vectors` (..., ., r + whole kernel) to those (..., ., n) of this block's basis."""
@@ -44,24 +55,37 @@ class BlockForm:
     """The `state` at one `point` of a batch, and the SLDs with these `amplitudes` (q, M), as a direct sum of blocks.
 
     For one copy they are the state's own blocks, without the empty ones. For several copies they are those of Schur and
-    Weyl, and a block that is repeated is held once, with its eigenvalues multiplied.
+    Weyl. Each is split further by its symmetry, if that leaves an `asymmetry` of no more than `most_asymmetry` in all.
+    A block that is repeated is held once, with its eigenvalues multiplied.
     """
 
-    def __init__(self, state: DirectSum, amplitudes: Array, point: int) -> None:
+    def __init__(self, state: DirectSum, amplitudes: Array, point: int, most_asymmetry: float = 0) -> None:
         self._state, self._amplitudes, self._point = state, amplitudes, point
+        self._most_asymmetry = most_asymmetry
         self._values = [system.values[point] for system in state.eigensystems]
         self._irreps = [] if state.copies == 1 else self._listed_irreps()
 
     @property
     def ranks(self) -> list[int]:
-        """Those of the `blocks`, which are known before the blocks are built."""
+        """Those of the `blocks`. For several copies they are known before anything is built, and so before a split."""
         if self._irreps:
             return [np.isfinite(self._log_roots(irrep)).sum() for irrep in self._irreps]
-        ranks = np.concatenate([np.count_nonzero(values, axis=1) for values in self._values])
-        return [rank for rank in ranks.tolist() if rank]
+        return [len(block.roots) for block in self.blocks]
+
+    @property
+    def blocks(self) -> list[EigenBlock | Part]:
+        blocks: list[EigenBlock | Part] = []
+        for block, split in zip(self.unsplit_blocks, self._splits, strict=True):
+            blocks += [block] if split is None else split.parts
+        return blocks
+
+    @property
+    def asymmetry(self) -> float:
+        """The share by which a single-copy bound could lie below that of the `blocks`."""
+        return sum(split.asymmetry for split in self._splits if split is not None)
 
     @cached_property
-    def blocks(self) -> list[EigenBlock]:
+    def unsplit_blocks(self) -> list[EigenBlock]:
         if not self._irreps:
             return self._own_blocks
         roots, slds, _ = self._one_copy
@@ -69,20 +93,39 @@ class BlockForm:
         for irrep in self._irreps:
             logs = self._log_roots(irrep)
             roots = np.maximum(np.exp(logs[np.isfinite(logs)]), _LEAST_ROOT)
-            blocks.append(_reduced(roots, irrep.one_body(slds / self._state.copies)))
+            blocks.append(_reduced(roots, np.zeros(len(logs)), irrep.one_body(slds / self._state.copies)))
         return blocks
 
+    def unsplit(self, operators: list[Array]) -> list[Array]:
+        """From operators (count, n, n) on each of the `blocks` to those on each of the `unsplit_blocks`."""
+        joined, remaining = [], iter(operators)
+        for block, split in zip(self.unsplit_blocks, self._splits, strict=True):
+            if split is None:
+                joined.append(next(remaining))
+            else:
+                nothing = np.zeros((len(operators[0]), *block.rows.shape[2:] * 2), complex)
+                joined.append(sum((part.repeated(next(remaining)) for part in split.parts), nothing))
+        return joined
+
     def lift(self, operators: list[Array]) -> Array:
-        """From operators (count, n, n) on each block to their direct sum in the user's basis."""
-        bases = self._own_bases()
+        """From operators (count, n, n) on each of the `blocks` to their direct sum in the user's basis."""
+        bases, operators = self._own_bases(), self.unsplit(operators)
         if not self._irreps:
             return np.asarray(sum(map(transformed, operators, bases)))
         basis, total = np.hstack(bases)[:, self._one_copy[2]], 0
-        for irrep, block, parts in zip(self._irreps, self.blocks, operators, strict=True):
+        for irrep, block, parts in zip(self._irreps, self.unsplit_blocks, operators, strict=True):
             images = _in_every_copy(basis, block.widened(irrep.embeddings()), self._state.copies)
             wide = images.swapaxes(0, 1).reshape(images.shape[1], -1)
             total += (images[None] @ parts[:, None]).swapaxes(1, 2).reshape(len(parts), *wide.shape) @ adjoint(wide)
         return np.asarray(total)
+
+    @cached_property
+    def _splits(self) -> list[Decomposition | None]:
+        most = self._most_asymmetry / len(self.unsplit_blocks)
+        return [
+            decomposition(roots, errors[: len(roots)], rows, most) if most and len(roots) >= _LEAST_SPLIT_RANK else None
+            for roots, rows, _, errors in self.unsplit_blocks
+        ]
 
     @cached_property
     def _own_blocks(self) -> list[EigenBlock]:
@@ -91,7 +134,8 @@ class BlockForm:
         for system, values in zip(self._state.eigensystems, self._values, strict=True):
             operators = pair_operators(system, gains, self._amplitudes[None])[0]
             for index in np.flatnonzero(values[:, 0]):
-                blocks.append(_reduced(np.sqrt(values[index][values[index] > 0]), operators[:, index]))
+                roots = np.sqrt(values[index][values[index] > 0])
+                blocks.append(_reduced(roots, system.errors[self._point, index], operators[:, index]))
         return blocks
 
     def _own_bases(self) -> list[Array]:
@@ -110,11 +154,9 @@ class BlockForm:
         """One copy as a single block: its roots, its whole SLDs, and the order that puts the support first."""
         roots, slds = [], []
         for block in self._own_blocks:
-            count, rank, size = block.rows.shape
-            whole = np.zeros((count, size, size), complex)
-            whole[:, :rank], whole[:, rank:, :rank] = block.rows, adjoint(block.rows[..., rank:])
+            _, rank, size = block.rows.shape
             roots.append(np.pad(block.roots, (0, size - rank)))
-            slds.append(whole)
+            slds.append(whole_slds(block.rows))
         joined = np.concatenate(roots)
         order = np.argsort(-joined, kind="stable")
         matrices = np.array([scipy.linalg.block_diag(*parts) for parts in zip(*slds, strict=True)])
@@ -146,14 +188,15 @@ class BlockForm:
         return logs
 
 
-def _reduced(roots: Array, operators: Array) -> EigenBlock:
+def _reduced(roots: Array, errors: Array, operators: Array) -> EigenBlock:
     rank = len(roots)
     inside, outside = operators[:, :rank, :rank], operators[:, :rank, rank:]
     if not outside.size:
-        return EigenBlock(roots, inside, np.empty((0, 0)))
+        return EigenBlock(roots, inside, np.empty((0, 0)), errors)
     _, sizes, directions = np.linalg.svd((roots[:, None] * outside).reshape(-1, outside.shape[-1]), full_matrices=False)
     kernel = adjoint(directions[sizes > _UNREACHED])
-    return EigenBlock(roots, np.concatenate([inside, outside @ kernel], axis=2), kernel)
+    rows = np.concatenate([inside, outside @ kernel], axis=2)
+    return EigenBlock(roots, rows, kernel, errors)
 
 
 def _in_every_copy(basis: Array, vectors: Array, copies: int) -> Array:

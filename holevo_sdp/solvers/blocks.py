@@ -38,10 +38,7 @@ class Block:
 
     def hermitian(self, rows: Array) -> Array:
         """The nearest Y to each of `rows` (., r, n) that belongs to a Hermitian X."""
-        nearest = rows.copy()
-        square = self.root_ratios * rows[..., : self.rank]
-        nearest[..., : self.rank] = self.root_ratios * (square + adjoint(square))
-        return nearest
+        return nearest_hermitian(rows, self.root_ratios)
 
     def operators(self, rows: Array) -> Array:
         """X (., n, n) from Y (., r, n)."""
@@ -58,6 +55,17 @@ class Block:
     def combine(self, coefficients: Array) -> Array:
         """(K, r, n), from real coefficients (K, p) of the scores."""
         return (coefficients @ self.flat_scores).view(complex).reshape(-1, self.rank, self.size)
+
+
+def nearest_hermitian(rows: Array, root_ratios: Array) -> Array:
+    """The orthogonal projection of `rows` (..., r, n) that makes their first r columns g times a Hermitian matrix."""
+    rank = rows.shape[-2]
+    square = root_ratios * rows[..., :rank]
+    square += adjoint(square)
+    square *= root_ratios
+    if rows.shape[-1] == rank:
+        return square
+    return np.concatenate([square, rows[..., rank:]], axis=-1)
 
 
 class BlockProblem:

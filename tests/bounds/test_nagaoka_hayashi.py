@@ -121,8 +121,8 @@ def test_the_bound_per_copy_falls_towards_holevo():
 
 def test_what_cannot_finish_or_is_not_defined_is_refused():
     rng = np.random.default_rng(0)
-    qubit, large = hs.Model(*states.qubit(BLOCH)), hs.Model(*states.wishart(rng, 300, 3))
-    for model in (qubit.copies(100), qubit.copies(10**9), large, large.copies(5)):
+    qubit, large = hs.Model(*states.qubit(BLOCH)), hs.Model(*states.wishart(rng, 520, 3))
+    for model in (qubit.copies(125), qubit.copies(10**9), large, large.copies(5)):
         with pytest.raises(hs.TooLargeError, match="holevo_bound"):
             hs.nagaoka_hayashi_bound(model)
     for bound in (hs.nagaoka_hayashi_bound, hs.gill_massar_bound, hs.most_informative_bound):
@@ -131,12 +131,12 @@ def test_what_cannot_finish_or_is_not_defined_is_refused():
 
 
 def test_compare_leaves_out_what_would_take_minutes():
-    table = hs.compare(hs.Model(*states.wishart(np.random.default_rng(0), 150, 3)))
+    table = hs.compare(hs.Model(*states.wishart(np.random.default_rng(0), 260, 3)))
     assert list(table.value.isna()) == [False] * 4 + [True] * 2
     assert table.note[-2:].str.startswith("Left out").all()
 
 
-def test_faint_levels_may_be_left_to_the_certificate():
+def test_many_copies_with_faint_levels_fall_towards_holevo():
     model = hs.Model(*states.qubit([0.9, 0.3, 0]))
     costs = [m * hs.nagaoka_hayashi_bound(model.copies(m)).value for m in (10, 40)]
     assert hs.holevo_bound(model).value < costs[1] < costs[0]
@@ -146,4 +146,4 @@ def test_faint_levels_may_be_left_to_the_certificate():
 def test_copies_that_are_too_large_are_refused_before_their_blocks_are_built(bound, monkeypatch):
     monkeypatch.delattr("holevo_sdp.geometry.symmetry.Irrep.one_body")
     with pytest.raises(hs.TooLargeError):
-        bound(hs.Model(*states.wishart(np.random.default_rng(0), 28, 2)).copies(2))
+        bound(hs.Model(*states.wishart(np.random.default_rng(0), 40, 2)).copies(2))

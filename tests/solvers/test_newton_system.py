@@ -18,7 +18,7 @@ from tests import states
 @pytest.mark.parametrize(("dimension", "rank", "copies"), [(4, 4, 1), (5, 2, 1), (2, 2, 3)])
 def test_a_step_solves_the_linearised_central_path(dimension, rank, copies, is_corrector):
     model = hs.Model.from_factor(*states.factor(np.random.default_rng(0), dimension, rank, 3)).copies(copies)
-    problem = Reduction(Question.pose(model, None, [0, 1], None), 0, lambda *_: None).problem
+    problem = Reduction(Question.pose(model, None, [0, 1], None), 0, lambda *_: None, 1e-6).problem
     state, mu = interior_point.start(problem), 0.01
     system = newton_system(state, np.float64)
     trial = solve(system, 0) if is_corrector else None

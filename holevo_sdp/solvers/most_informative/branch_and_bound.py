@@ -25,6 +25,9 @@ _TOLERANCE_SHARE = 0.1
 # If the goal is out of reach they may stop further above, by this share of the miss, which saves cells for a next try.
 _MISS_SHARE = 0.25
 
+# One round of halving takes at most this share of the cells that are left, so that its worst can be halved again.
+_LEVEL_SHARE = 0.7
+
 
 class Proof(NamedTuple):
     """A proved `lower` value, and the number of `cells` that it took.
@@ -71,33 +74,38 @@ def prove(dual: DualPoint, goal: float, tol: float, budget: int) -> Proof:
     s_unit = dual.q[dual.rank - 1] ** 0.5
     kappa_for_goal = dual.value / goal
     cells = _first_cells(dual, s_unit)
-    largest_seen = 0.0
-    largest_closed_bound = 0.0
-    used = 0
+    largest_seen, closing_bound, used = 0.0, 0.0, 0
     while True:
         used += len(cells.centres)
         on_cube = cells.on_cube()
         u = normalised(on_cube)
         s = s_unit * np.sinh(cells.centres[:, 0])
-        squared_norms = dual.squared_norms(u, s)
+        shares = np.maximum(_least_shares(cells, on_cube), 0)
+
+        # Most cells close under the bound that closed the last ones, and need no eigenvalues.
+        squared_norms = np.zeros(len(s))
+        in_doubt = ~dual.are_below(u, s, closing_bound * shares**2)
+        squared_norms[in_doubt] = dual.squared_norms(u[in_doubt], s[in_doubt])
         best = squared_norms.argmax()
         if squared_norms[best] > largest_seen:
             largest_seen, best_u, best_s = squared_norms[best], u[best], s[best]
 
-        bounds = _bounds(squared_norms, _least_shares(cells, on_cube))
         # A cell is closed once it allows the goal. If a centre has ruled the goal out, being near that one will do.
         near_largest = largest_seen * (1 + _TOLERANCE_SHARE * tol) + _MISS_SHARE * (largest_seen - kappa_for_goal)
-        is_open = bounds > max(kappa_for_goal, near_largest)
-        next_cells = int(is_open.sum()) * 2 ** len(dual.A)
-        if next_cells == 0 or used + next_cells > budget:
+        closing_bound = max(closing_bound, kappa_for_goal, near_largest)
+        bounds = _bounds(squared_norms, shares)
+        # If the cells run short, only the worst are halved, and the rest close under a higher bound.
+        affordable = int(_LEVEL_SHARE * max(budget - used, 0)) // 2 ** len(dual.A)
+        if np.count_nonzero(bounds > closing_bound) > affordable:
+            closing_bound = np.sort(bounds)[-affordable - 1]
+        is_open = bounds > closing_bound
+        if not is_open.any():
             break
-        largest_closed_bound = bounds[~is_open].max(initial=largest_closed_bound)
         cells = cells.halved(is_open)
 
-    kappa = max(largest_closed_bound, bounds.max())
     # The norm of M may belong to its least eigenvalue, which is the largest one of -u.
     vectors = dual.best_vectors(np.array([best_u, -best_u]), np.array([best_s, best_s]))
-    return Proof(dual.value / kappa, dual.value / largest_seen, dual.bras(vectors), used)
+    return Proof(dual.value / closing_bound, dual.value / largest_seen, dual.bras(vectors), used)
 
 
 def _first_cells(dual: DualPoint, s_unit: float) -> _Cells:

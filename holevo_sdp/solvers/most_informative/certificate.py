@@ -18,18 +18,10 @@ That has K variables, whatever the dimension.
 from typing import NamedTuple, Self
 
 import numpy as np
+import scipy
 
-from holevo_sdp.arrays import Array, adjoint, flatten, normalised, pieces, real_view, squared_norm
-from holevo_sdp.solvers.most_informative.povm import Levels, are_new
-
-# The ascent only has to bring vectors near their maxima, because a descent refines them afterwards.
-_SWEEPS = 15
-
-# After every so many sweeps, vectors that have met go on as one, which saves their eigendecompositions.
-_SWEEPS_TO_MERGE = 3
-
-# This is added to s, so that a vector in the kernel causes no division by zero, even by s^2.
-_LEAST_S = 1e-100
+from holevo_sdp.arrays import Array, adjoint, flatten, normalised, pieces, real_view
+from holevo_sdp.solvers.most_informative.povm import Levels
 
 
 def lower_value(levels: Levels, multipliers: Array, trace: float, kappa: float) -> float:
@@ -71,11 +63,22 @@ class DualPoint(NamedTuple):
 
     def squared_norms(self, u: Array, s: Array) -> Array:
         """|M(u, s)|^2 for each of several u (., K) and s (.,). Each is at most kappa."""
-        spectra = []
+        norms = np.empty(len(s))
         for part in pieces(len(s), self.basis.size):
             M, _ = self._matrices(u[part], s[part])
-            spectra.append(np.linalg.eigvalsh(M))
-        return np.abs(np.concatenate(spectra)).max(1) ** 2
+            norms[part] = np.abs(np.linalg.eigvalsh(M)).max(1)
+        return norms**2
+
+    def are_below(self, u: Array, s: Array, limits: Array) -> Array:
+        """Whether each |M(u, s)|^2 is below its limit. A Cholesky factor shows that, far sooner than eigenvalues."""
+        flags = []
+        for part in pieces(len(s), self.basis.size):
+            M, _ = self._matrices(u[part], s[part])
+            margins = -(M @ M)
+            flatten(margins)[:, :: len(self.q) + 1] += limits[part, None]
+            # numpy would raise an error for the whole stack if one matrix had no factor.
+            flags += [scipy.linalg.lapack.zpotrf(margin.T, overwrite_a=True, clean=False)[1] == 0 for margin in margins]
+        return np.array(flags, bool)
 
     def best_vectors(self, u: Array, s: Array) -> Array:
         """For each u and s, the unit v that maximises <u.A> / <rho/s + s T>."""
@@ -86,27 +89,14 @@ class DualPoint(NamedTuple):
         """Unit bras in the eigenbasis of rho, from vectors in this point's basis."""
         return normalised(vectors @ self.basis.T).conj()
 
+    def weights(self, s: Array) -> Array:
+        """The diagonal (., n) of w for each s."""
+        return (self.q / s[:, None] + s[:, None]) ** -0.5
+
     def _matrices(self, u: Array, s: Array) -> tuple[Array, Array]:
         """M(u, s), and the diagonal of w."""
-        w = (self.q / s[:, None] + s[:, None]) ** -0.5
+        w = self.weights(s)
         # u is real, and a real product takes half the work of a complex one.
         M = (2 * u @ real_view(flatten(self.A))).view(complex).reshape(*w.shape, -1)
         M *= w[:, None] * w[..., None]
         return M, w
-
-
-def local_maxima(dual: DualPoint, starts: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Unit bras near local maxima of the ratio, and their ratios. These can miss kappa, and so prove nothing.
-
-    From random (u, s) it alternates between the best v, and that vector's best u and s: along <A>, and sqrt(<rho>).
-    """
-    means = rng.normal(size=(starts, len(dual.A)))
-    spread = np.exp(rng.normal(size=starts))
-    s = spread * np.sqrt(rng.choice(dual.q[: dual.rank], starts))
-    for sweep in range(1, _SWEEPS + 1):
-        vectors = dual.best_vectors(normalised(means), s)
-        if sweep % _SWEEPS_TO_MERGE == 0:
-            vectors = vectors[are_new(vectors, dual.q)]
-        means = np.vecdot(real_view(vectors @ dual.A.mT), real_view(vectors)).T
-        s = np.sqrt(np.abs(vectors) ** 2 @ dual.q) + _LEAST_S
-    return dual.bras(vectors), squared_norm(means) / s**2

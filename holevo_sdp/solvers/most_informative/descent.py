@@ -11,7 +11,7 @@ The centre a0 is moved to a between runs of L-BFGS, so the term vanishes in the 
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -19,6 +19,8 @@ import scipy
 from holevo_sdp.arrays import Array, adjoint, hermitian_part, norm, real_view, squared_norm
 from holevo_sdp.solvers.most_informative.certificate import DualPoint
 from holevo_sdp.solvers.most_informative.povm import Levels, isometry, merged
+from holevo_sdp.solvers.most_informative.quasi_newton import minimise
+from holevo_sdp.solvers.work import CALL
 
 # e is this share of the least eigenvalue that J should have. A larger one smooths more, but a0 converges more slowly.
 _PROXIMAL_SHARE = 3e-3
@@ -31,9 +33,6 @@ _RUNS, _STEPS = 4, 150
 
 # The centre has converged once the proximal term moves G by less than this share of the tolerance.
 _CENTRE_TOLERANCE_SHARE = 0.01
-
-# L-BFGS goes on until rounding stops it, because the dual point has only half the digits of the cost.
-_COST_TOLERANCE, _GRADIENT_TOLERANCE = 1e-16, 1e-11
 
 # The preconditioner's T is shifted by this share of its mean eigenvalue, because early on it need not be positive.
 _PRECONDITIONER_SHIFT = 1e-2
@@ -84,6 +83,12 @@ def descend(levels: Levels, bras: Array, centre: Array, tol: float) -> Evaluatio
     return point
 
 
+def most_work(levels: Levels, outcomes: int) -> float:
+    """The operations of a `descend` that takes all its steps."""
+    entries, products = outcomes * levels.size, len(levels.derivatives) + 4
+    return _RUNS * _STEPS * (150 * CALL + entries * (4000 + 16 * levels.size * products))
+
+
 def _evaluate(levels: Levels, bras: Array, proximal: _ProximalTerm) -> Evaluation:
     probabilities, slopes, bras_times_derivatives = levels.statistics(bras)
     classical_scores = slopes / probabilities
@@ -105,6 +110,8 @@ def _evaluate(levels: Levels, bras: Array, proximal: _ProximalTerm) -> Evaluatio
 
 def _minimise(levels: Levels, bras: Array, proximal: _ProximalTerm) -> tuple[Evaluation, int]:
     """One run of L-BFGS from `bras`, and the steps that it took.
+
+    It goes on until rounding stops it, because the dual point has only half the digits of the cost.
 
     It moves a free matrix Z, whose `isometry` is V = Z R^-1, with R triangular and R^H R = Z^H Z. The gradient in Z is
     2 (gradient + V T) R^-H. Row m has about the curvature |x_m|^2 rho + T, which is diagonal in the basis B of the dual
@@ -130,8 +137,5 @@ def _minimise(levels: Levels, bras: Array, proximal: _ProximalTerm) -> tuple[Eva
         return point.cost, real_view(gradient).ravel()
 
     first_C = np.linalg.solve(B_adjoint.T, bras.T).T / scales
-    options: Any = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": _COST_TOLERANCE, "gtol": _GRADIENT_TOLERANCE}
-    result = scipy.optimize.minimize(
-        cost_and_gradient, real_view(first_C).ravel(), jac=True, method="L-BFGS-B", options=options
-    )
-    return _evaluate(levels, isometry(free_matrix(result.x)), proximal), result.nit
+    coordinates, steps = minimise(cost_and_gradient, real_view(first_C).ravel(), _STEPS)
+    return _evaluate(levels, isometry(free_matrix(coordinates)), proximal), steps

@@ -5,6 +5,9 @@ import scipy
 
 from holevo_sdp.arrays import Array, adjoint, from_spectrum
 
+# A small block can leave the covariance singular, so this share of its trace is added.
+_RIDGE = 1e-14
+
 
 def one_at_a_time(observables: Array, deviations: Array) -> tuple[Array, Array]:
     """Bras and estimates of measuring one observable, picked with a chance in proportion to its standard deviation.
@@ -35,10 +38,20 @@ def on_pure_state(observables: Array) -> tuple[Array, Array]:
     Z = Y @ adjoint(Y)
     values, vectors = np.linalg.eigh(1j * Z.imag)
     covariance = Z.real + from_spectrum(np.abs(values), vectors).real
-    C = np.linalg.cholesky(covariance)
+    ridge = _RIDGE * covariance.trace() + np.finfo(float).tiny
+    C = np.linalg.cholesky(covariance + ridge * np.eye(len(Y)))
 
     corners = scipy.linalg.helmert(len(Y) + 1).T
     bras = corners @ np.linalg.solve(C, Y)
     bras[:, 0] += len(corners) ** -0.5
     estimates = len(corners) ** 0.5 * corners @ C.T
     return bras, estimates
+
+
+def on_pure_blocks(observables: list[Array]) -> Array:
+    """Bras over a direct sum of pure states, which attain each block's Holevo function for its own `observables`.
+
+    The sum of those is the Nagaoka-Hayashi cost. The observables need not be centred in each block.
+    """
+    centred = [X - X[:, :1, :1] * np.eye(X.shape[-1]) for X in observables]
+    return scipy.linalg.block_diag(*(on_pure_state(X)[0] for X in centred))

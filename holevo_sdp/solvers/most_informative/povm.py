@@ -75,6 +75,10 @@ class Levels:
     def is_full_rank(self) -> bool:
         return bool(self.populations.all())
 
+    def from_blocks(self, bras: Array) -> Outcomes:
+        """The `outcomes` of bras whose levels are in the order of the problem's blocks."""
+        return self.outcomes(bras.take(self._order, 1))
+
     def in_blocks(self, outcomes: Outcomes) -> Outcomes:
         """With the levels back in the order of the problem's blocks."""
         return outcomes._replace(bras=outcomes.bras.take(np.argsort(self._order), 1))

@@ -14,16 +14,27 @@ import numpy as np
 
 from holevo_sdp.arrays import Array, adjoint, norm
 from holevo_sdp.progress import tracked
-from holevo_sdp.solvers.most_informative import branch_and_bound
-from holevo_sdp.solvers.most_informative.certificate import DualPoint, local_maxima
+from holevo_sdp.solvers.most_informative import branch_and_bound, descent
+from holevo_sdp.solvers.most_informative.ascent import local_maxima
+from holevo_sdp.solvers.most_informative.certificate import DualPoint
 from holevo_sdp.solvers.most_informative.descent import Evaluation, descend
 from holevo_sdp.solvers.most_informative.exact import one_at_a_time
 from holevo_sdp.solvers.most_informative.povm import COST_ROUNDING, Levels, Outcomes, are_new, isometry, mixture
+from holevo_sdp.solvers.work import CALL
 
 # At effort 1: the rounds of the search, and the cells of all its proofs.
 _ROUNDS, _CELLS = 20, 1_000_000
 
-# Above this dimension there are fewer cells, because each costs an eigendecomposition.
+# A search seldom needs more rounds than this.
+_USUAL_ROUNDS = 8
+
+# Of a limited amount of work, this share is kept for the proofs.
+_PROOF_SHARE = 0.25
+
+# A proof gets this share of the cells. The rest is kept back, in case it finds a violator that the ascents have missed.
+_CELL_SHARE = 0.75
+
+# Above this dimension there are fewer cells, because each costs a factorisation.
 _DIMENSION_FOR_ALL_CELLS = 16
 
 # Beyond this many wanted quantities, no affordable number of cells proves anything.
@@ -72,8 +83,14 @@ def commuting(levels: Levels) -> Outcomes:
     return levels.outcomes(adjoint(np.linalg.eigh(observable).eigenvectors))
 
 
-def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool = True) -> tuple[float, Outcomes]:
-    """A lower value, at least the known `lower`, and the best measurement found.
+def usual_work(levels: Levels) -> float:
+    return _USUAL_ROUNDS * _round_work(levels, 2 * levels.count * levels.size)
+
+
+def solve(
+    levels: Levels, lower: float, tol: float, effort: float, most_work: float = np.inf, prove: bool = True
+) -> tuple[float, Outcomes]:
+    """A lower value, at least the known `lower`, and the best measurement found in about `most_work` operations.
 
     If it is not to `prove` anything, the search ends where it would have started its first proof.
     """
@@ -84,8 +101,13 @@ def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool =
     candidate = None
     rounds = max(round(_ROUNDS * effort), 1)
     cells = int(_CELLS * effort * min(_DIMENSION_FOR_ALL_CELLS / levels.size, 1) ** 2)
+    cells = int(min(cells, _PROOF_SHARE * most_work / _cell_work(levels)))
+    work_left = (1 - _PROOF_SHARE) * most_work
 
     for number in tracked(range(1, rounds + 1), "Most informative", "round"):
+        work = _round_work(levels, len(bras))
+        work_left -= work
+        is_last = number == rounds or work_left < work
         point = descend(levels, bras, multipliers, tol)
         outcomes = _best_mixture(levels, point.bras, informative)
         if outcomes.cost < best.cost:
@@ -99,21 +121,32 @@ def solve(levels: Levels, lower: float, tol: float, effort: float, prove: bool =
         if better is not None:
             candidate = better
 
-        if candidate is not None and (candidate.ceiling > goal or number == rounds):
+        if candidate is not None and (candidate.ceiling > goal or is_last):
             if not prove or levels.count > _MOST_PROVABLE:
                 break
-            # Half of the cells are kept back, in case the proof finds a violator that the ascents have missed.
-            proof = branch_and_bound.prove(candidate.dual, goal, tol, cells // 2)
+            proof = branch_and_bound.prove(candidate.dual, goal, tol, int(_CELL_SHARE * cells))
             lower = max(lower, proof.lower)
-            if lower >= goal or _lacks_cells(proof, goal):
+            if lower >= goal * (1 - COST_ROUNDING) or _lacks_cells(proof, goal):
                 break
             cells -= proof.cells
             candidate = None
             violators = np.concatenate([proof.witnesses, violators])
+        if is_last:
+            break
 
         bras = _with_new_outcomes(levels, point.bras, violators)
         multipliers = point.multipliers
     return lower, levels.pruned(best)
+
+
+def _round_work(levels: Levels, outcomes: int) -> float:
+    """A descent, and the ascents: some hundred products of each start with the A_k."""
+    entries = _STARTS * levels.count * levels.size**2
+    return descent.most_work(levels, outcomes) + 200 * entries * (3000 + 12 * levels.count * levels.size)
+
+
+def _cell_work(levels: Levels) -> float:
+    return 2 * CALL + levels.size**2 * (1500 + 20 * levels.size)
 
 
 def _random_bras(outcomes: int, size: int, rng: np.random.Generator) -> Array:

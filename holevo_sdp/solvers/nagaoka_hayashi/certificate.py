@@ -88,12 +88,12 @@ def stacked(rows: Array) -> Array:
 
 def symmetric_part(matrix: Array, count: int) -> Array:
     """Of a matrix of `count` x `count` blocks."""
-    return (matrix + _exchanged(matrix, count)) / 2
+    return 0.5 * (matrix + _exchanged(matrix, count))
 
 
 def antisymmetric_part(matrix: Array, count: int) -> Array:
     """Of a matrix of `count` x `count` blocks."""
-    return (matrix - _exchanged(matrix, count)) / 2
+    return 0.5 * (matrix - _exchanged(matrix, count))
 
 
 def _exchanged(matrix: Array, count: int) -> Array:

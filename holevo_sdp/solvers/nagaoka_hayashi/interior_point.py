@@ -16,7 +16,7 @@ import numpy as np
 from holevo_sdp.arrays import adjoint, from_spectrum
 from holevo_sdp.progress import tracked
 from holevo_sdp.solvers.blocks import Block, BlockProblem
-from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, antisymmetric_part, stacked
+from holevo_sdp.solvers.nagaoka_hayashi.certificate import Guess, NagaokaHayashiBracket, antisymmetric_part, stacked
 from holevo_sdp.solvers.nagaoka_hayashi.newton_matrix import Precision
 from holevo_sdp.solvers.nagaoka_hayashi.newton_system import (
     BlockState,
@@ -62,16 +62,22 @@ class Lengths(NamedTuple):
     dual: float
 
 
-def guesses(problem: BlockProblem, tol: float, is_careful: bool = False) -> Iterator[list[Guess]]:
-    """The iterates that may be within `tol` of the optimum, and then the last one.
+def tighten(bracket: NagaokaHayashiBracket, tol: float) -> NagaokaHayashiBracket:
+    """The bracket once its relative width is `tol`, or when rounding has ended the progress."""
+    for guess in guesses(bracket.problem, tol):
+        bracket = bracket.tightened(guess, "interior point")
+        if bracket.gap <= tol:
+            break
+    return bracket
 
-    Unless it `is_careful`, early steps take half the time in single precision, and the corrector may be applied twice.
-    """
+
+def guesses(problem: BlockProblem, tol: float) -> Iterator[list[Guess]]:
+    """The iterates that may be within `tol` of the optimum, and then the last one."""
     state = start(problem)
     # The progress bar gets a bare iterator, because the most steps are no estimate of their number.
     for _ in tracked(iter(range(_MOST_STEPS)), "Nagaoka-Hayashi"):
         try:
-            state = next_state(state, tol, is_careful)
+            state = next_state(state, tol)
         except np.linalg.LinAlgError:
             break  # Rounding has ended the progress.
         if state.duality_gap < _GAP_TO_CERTIFY * tol:
@@ -85,12 +91,10 @@ def start(problem: BlockProblem) -> State:
     return State(problem, [_block_start(block, problem, mu) for block in problem.blocks])
 
 
-def next_state(state: State, tol: float, is_careful: bool) -> State:
+def next_state(state: State, tol: float) -> State:
     """One predictor-corrector step."""
     gap, order = state.duality_gap, _total_order(state.problem)
-    precision: Precision = np.float64
-    if gap > _SINGLE_PRECISION_GAP and not is_careful:
-        precision = np.float32
+    precision: Precision = np.float32 if gap > _SINGLE_PRECISION_GAP else np.float64
     system = newton_system(state, precision)
 
     # The predictor aims straight at the final gap. The further it gets, the lower the corrector can aim.
@@ -102,7 +106,7 @@ def next_state(state: State, tol: float, is_careful: bool) -> State:
     mu = max(predicted_gap**2 / gap, least_gap) / order
 
     step = solve(system, mu, trial=predictor)
-    if min(lengths) > _LONG_PREDICTOR and not is_careful:
+    if min(lengths) > _LONG_PREDICTOR:
         step = solve(system, mu, trial=step)
     return advance(state, step, _safe_lengths(system, step))
 

@@ -1,81 +1,66 @@
 """The default route to the Nagaoka-Hayashi bound.
 
-Four stages, each only if the bracket is still open:
-
-1. The interior-point method without the faintest levels, if that saves much time.
-2. Splitting, if it should be faster than the interior-point method. It has a slow tail, above all where eigenvalues
-   are tiny, so it gets only as long as that method would take.
-3. The interior-point method, if its Newton matrices fit in memory.
-4. The same without its shortcuts, if it has stalled early.
+The interior-point method always takes few steps, but each grows as r^6. The first-order method is far cheaper above a
+rank of ten or so, but has a slow tail where the model is nearly degenerate. The one that should be cheaper goes first,
+and the other follows if the bracket is still open. All choices rest on counts of operations, and none on a clock.
 """
 
 import math
-from itertools import islice
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, Self, TypeAlias
 
 from holevo_sdp.errors import TooLargeError
-from holevo_sdp.solvers.blocks import BlockProblem
-from holevo_sdp.solvers.nagaoka_hayashi import interior_point, splitting
+from holevo_sdp.solvers.blocks import Block, BlockProblem
+from holevo_sdp.solvers.nagaoka_hayashi import first_order, interior_point
 from holevo_sdp.solvers.nagaoka_hayashi.certificate import NagaokaHayashiBracket
 from holevo_sdp.solvers.nagaoka_hayashi.newton_matrix import unknowns
-from holevo_sdp.solvers.nagaoka_hayashi.truncation import padded, truncated
+from holevo_sdp.solvers.nagaoka_hayashi.sectors import sectors_for
+from holevo_sdp.solvers.work import CALL, MOST_WORK
 
 # The largest order of the matrix inequality. Several blocks count as one with as many entries.
-MAX_ORDER = 1024
+MAX_ORDER = 2048
 
 # The most entries of all Newton matrices together, which then take 1 GiB.
 _MAX_NEWTON_ENTRIES = 2**27
 
-# Splitting takes about this many steps for each block, and is given up after the second number.
-_USUAL_STEPS, _MOST_STEPS = 300, 5000
+# The first-order method takes about so many steps, and is given up after the second number.
+_USUAL_STEPS, _MOST_STEPS = 300, 15_000
 
-# A solve that takes fewer seconds than this is too quick for a truncation to pay.
-_SECONDS_TO_TRUNCATE = 0.05
+# A slow tail gets so many times the work of the interior-point method, before that takes over.
+_PATIENCE = 3
 
-# Levels that hold less than this share of the tolerance are left out, and then seldom keep the bracket open.
-_TRUNCATED_SHARE = 3e-4
-
-# If so many solutions of the truncated problem leave the bracket open, then the missing levels matter.
-_TRUNCATED_CHECKS = 8
-
-# A bracket that stops below this width has met rounding, which a more careful solve would meet too.
-_GAP_TO_RETRY = 1e-6
+_Method: TypeAlias = Callable[[NagaokaHayashiBracket, float], NagaokaHayashiBracket]
 
 
-class _Seconds(NamedTuple):
-    """Rough times on one core. A whole `interior_point` solve takes forever if it does not fit in memory."""
+class _Work(NamedTuple):
+    """Operations for a whole `interior_point` solve, which are infinite if it does not fit, and for one `step`."""
 
     interior_point: float
-    splitting_step: float
-    usual_splitting: float
+    step: float
 
     @classmethod
     def of(cls, problem: BlockProblem) -> Self:
-        orders = [problem.count * block.rank + block.size for block in problem.blocks]
-        _require_order(orders)
-        step = sum(map(_splitting_step_seconds, orders))
-
-        newton_orders = [unknowns(problem.count, block.rank) for block in problem.blocks]
-        interior = math.inf
-        if sum(order**2 for order in newton_orders) <= _MAX_NEWTON_ENTRIES:
-            interior = sum(map(_interior_point_seconds, newton_orders))
-        return cls(interior, step, _USUAL_STEPS * len(problem.blocks) * step)
-
-    @property
-    def favour_splitting(self) -> bool:
-        return self.usual_splitting < self.interior_point
+        _require_order([problem.count * block.rank + block.size for block in problem.blocks])
+        step = sum(_step_work(block, problem.count) for block in problem.blocks)
+        orders = [unknowns(problem.count, block.rank) for block in problem.blocks]
+        if sum(order**2 for order in orders) > _MAX_NEWTON_ENTRIES:
+            return cls(math.inf, step)
+        return cls(sum(map(_interior_point_work, orders)), step)
 
 
-def _interior_point_seconds(order: int) -> float:
-    """For one block whose Newton matrix has this `order`."""
-    overhead, assembly, factorisation = 2e-3, 3e-8 * order**2, 3e-11 * order**3
-    return overhead + assembly + factorisation
+def _interior_point_work(order: int) -> float:
+    """For one block whose Newton matrix has this `order`, over all steps."""
+    calls, assemblies, factorisations = 4000 * CALL, 4400 * order**2, 1.5 * order**3
+    return calls + assemblies + factorisations
 
 
-def _splitting_step_seconds(order: int) -> float:
-    """For one block whose matrix inequality has this `order`."""
-    overhead, projection, eigendecomposition = 1e-4, 1e-7 * order**2, 5e-10 * order**3
-    return overhead + projection + eigendecomposition
+def _step_work(block: Block, count: int) -> float:
+    """For one block, with its share of the exact steps and of the certificates."""
+    sectors, order = sectors_for(count, block.rank).shape
+    calls, passes = 120 * CALL, 1300 * order * (order + 2 * block.size)
+    products = 12 * order**2 * (order + 2 * block.size)
+    return calls + sectors * (passes + products)
 
 
 def admit(count: int, ranks: list[int]) -> None:
@@ -92,46 +77,29 @@ def _require_order(orders: list[int]) -> None:
         )
 
 
-def seconds(problem: BlockProblem) -> float:
-    """A rough time on one core. It allows splitting three times its usual steps, for the slow tail."""
-    times = _Seconds.of(problem)
-    return min(times.interior_point, 3 * times.usual_splitting)
+def usual_work(problem: BlockProblem) -> float:
+    work = _Work.of(problem)
+    return min(work.interior_point, _USUAL_STEPS * work.step)
 
 
-def solve(problem: BlockProblem, tol: float) -> NagaokaHayashiBracket:
-    """A bracket of relative width `tol`, or the narrowest that was found."""
-    times = _Seconds.of(problem)
+def _methods(work: _Work, most_work: float) -> list[_Method]:
+    """In the order in which they are tried."""
+
+    def first_order_for(operations: float) -> _Method:
+        return partial(first_order.tighten, most_steps=int(min(operations / work.step, _MOST_STEPS)))
+
+    if work.interior_point < min(_USUAL_STEPS * work.step, most_work):
+        return [interior_point.tighten, first_order_for(_USUAL_STEPS * work.step)]
+    if (_PATIENCE + 1) * work.interior_point <= most_work:
+        return [first_order_for(_PATIENCE * work.interior_point), interior_point.tighten]
+    return [first_order_for(most_work)]
+
+
+def solve(problem: BlockProblem, tol: float, most_work: float = MOST_WORK) -> NagaokaHayashiBracket:
+    """A bracket of relative width `tol`, or the narrowest that was found in about `most_work` operations."""
+    work = _Work.of(problem)
     bracket = NagaokaHayashiBracket.around_sld(problem)
-    if bracket.gap > tol and times.interior_point > _SECONDS_TO_TRUNCATE:
-        bracket = _try_truncation(bracket, tol, times)
-    if bracket.gap > tol and times.favour_splitting:
-        most_steps = int(min(times.interior_point / times.splitting_step, _MOST_STEPS))
-        bracket = splitting.tighten(bracket, tol, most_steps)
-    if math.isinf(times.interior_point):
-        return bracket
-    if bracket.gap > tol:
-        bracket = _try_interior_point(bracket, tol, is_careful=False)
-    if bracket.gap > max(tol, _GAP_TO_RETRY):
-        bracket = _try_interior_point(bracket, tol, is_careful=True)
-    return bracket
-
-
-def _try_truncation(bracket: NagaokaHayashiBracket, tol: float, whole_times: _Seconds) -> NagaokaHayashiBracket:
-    smaller = truncated(bracket.problem, _TRUNCATED_SHARE * tol)
-    times = _Seconds.of(smaller)
-    if times.favour_splitting or times.interior_point >= whole_times.interior_point / 2:
-        return bracket
-    # Half of the tolerance is left for the missing levels.
-    for guesses in islice(interior_point.guesses(smaller, tol / 2), _TRUNCATED_CHECKS):
-        bracket = bracket.tightened(padded(guesses, bracket.problem), "interior point")
-        if bracket.gap <= tol:
-            break
-    return bracket
-
-
-def _try_interior_point(bracket: NagaokaHayashiBracket, tol: float, is_careful: bool) -> NagaokaHayashiBracket:
-    for guesses in interior_point.guesses(bracket.problem, tol, is_careful):
-        bracket = bracket.tightened(guesses, "interior point")
-        if bracket.gap <= tol:
-            break
+    for tighten in _methods(work, most_work):
+        if bracket.gap > tol:
+            bracket = tighten(bracket, tol)
     return bracket
