@@ -11,13 +11,13 @@ from holevo_sdp.solvers.most_informative.certificate import DualPoint
 from holevo_sdp.solvers.most_informative.povm import are_new
 
 # The ascent only has to bring vectors near their maxima, because a descent refines them afterwards.
-_SWEEPS = 15
+_SWEEPS = 12
 
 # After every so many sweeps, vectors that have met go on as one.
 _SWEEPS_TO_MERGE = 3
 
 # Each sweep starts from the last one's vectors, so this many products with M do as well as an eigendecomposition.
-_LANCZOS_STEPS = 6
+_LANCZOS_STEPS = 12
 
 # This is added to s, so that a vector in the kernel causes no division by zero, even by s^2.
 _LEAST_S = 1e-100

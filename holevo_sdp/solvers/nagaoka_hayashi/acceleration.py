@@ -4,6 +4,7 @@ After an exact step, a span of steps follows the linear model f + f' dx, which n
 exact step shows how well that model held, and the span grows or shrinks accordingly.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -70,9 +71,7 @@ class _History:
         if used == 0:
             return 0
         # LAPACK is called directly, because numpy's checks take longer than this small solve.
-        _, coefficients, failed = scipy.linalg.lapack.dposv(
-            self._gram[:used, :used] + _RIDGE * np.eye(used), products[:used]
-        )
+        _, coefficients, failed = scipy.linalg.lapack.dposv(self._gram[:used, :used], products[:used])
         return 0 if failed else coefficients.astype(np.float32) @ self._totals[:used]
 
     def _record(self, move: Array, change: Array) -> tuple[int, float]:
@@ -84,6 +83,7 @@ class _History:
         np.multiply(move + change, 1 / length, out=self._totals[slot])
         used = self._used
         self._gram[slot, :used] = self._gram[:used, slot] = self._changes[:used] @ self._changes[slot]
+        self._gram[slot, slot] += _RIDGE
         return slot, length
 
 
@@ -116,4 +116,4 @@ def _next_span(span: int, miss: float, predicted_size: float) -> int:
 
 
 def _size(vector: Array) -> float:
-    return float(np.linalg.norm(vector))
+    return math.sqrt(vector @ vector)
