@@ -15,6 +15,7 @@ SECTIONS = (
     "most_informative",
     "nuisance",
     "bayes",
+    "joint_priors",
     "sweeps",
     "calls",
     "threads",

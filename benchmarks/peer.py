@@ -7,6 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from unittest.mock import MagicMock
 
+import numpy as np
+
 
 def _load(name):
     return importlib.import_module(f"quanestimation.base.{name}")
@@ -19,7 +21,11 @@ for _name, _folder in (("quanestimation", _root), ("quanestimation.base", _root 
     sys.modules[_name].__path__ = [str(_folder)]
 
 _asymptotic = _load("AsymptoticBound.AnalogCramerRao")
-_bayesian = _load("BayesianBound.BayesCramerRao"), _load("BayesianBound.ZivZakai")
+_bayesian = (
+    _load("BayesianBound.BayesCramerRao"),
+    _load("BayesianBound.ZivZakai"),
+    _load("BayesianBound.BayesEstimation"),
+)
 
 
 def holevo(rho, drho, weight):
@@ -36,3 +42,19 @@ def optimal_biased(x, prior, rho, drho, second):
 
 def ziv_zakai(x, prior, rho):
     return _bayesian[1].QZZB([x], prior, list(rho))
+
+
+def personick(lines, prior, rho):
+    return _bayesian[2].BCB(lines, prior, rho)
+
+
+def averaged(lines, prior, slopes, rho, drho):
+    return np.trace(_bayesian[0].BQCRB(lines, prior, slopes, rho, drho))
+
+
+def van_trees(lines, prior, slopes, rho, drho):
+    return np.trace(_bayesian[0].QVTB(lines, prior, slopes, rho, drho))
+
+
+def posterior_mean(lines, prior, rho, outcomes, povm):
+    return np.array(_bayesian[2].Bayes(lines, prior, rho, outcomes, M=list(povm))[1])

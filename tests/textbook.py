@@ -120,3 +120,22 @@ def mmse(study, points):
     weights, f, rho = over_quantiles(study, points)
     chances = np.array([reduce(np.kron, [row] * study.copies) for row in responses(study.povm, rho).real])
     return weights @ f**2 - np.sum((weights * f @ chances) ** 2 / (weights @ chances))
+
+
+def bayesian_bound(rhos, weights, f, kind):
+    """The Holevo or the Nagaoka-Hayashi bound on the mean square error of f (N, K), over a discrete prior."""
+    mean_state, size, count = np.tensordot(weights, rhos, 1), rhos.shape[-1], f.shape[1]
+    X = [cp.Variable((size, size), hermitian=True) for _ in range(count)]
+    gain = sum(cp.real(cp.trace(np.tensordot(weights * column, rhos, 1) @ x)) for column, x in zip(f.T, X, strict=True))
+    if kind == "holevo":
+        values, vectors = np.linalg.eigh(mean_state)
+        rows = cp.vstack([cp.vec(x @ (vectors * np.sqrt(np.abs(values))), order="C") for x in X])
+        covariance = cp.Variable((count, count), symmetric=True)
+        cost, matrix = cp.trace(covariance), cp.bmat([[covariance, rows], [rows.H, np.eye(size**2)]])
+    else:
+        upper = {(j, k): cp.Variable((size, size), hermitian=True) for k in range(count) for j in range(k + 1)}
+        L = [[upper[min(j, k), max(j, k)] for k in range(count)] for j in range(count)]
+        cost = sum(cp.real(cp.trace(mean_state @ L[k][k])) for k in range(count))
+        matrix = cp.bmat([*([*row, x] for row, x in zip(L, X, strict=True)), [*X, np.eye(size)]])
+    problem = cp.Problem(cp.Minimize(cost - 2 * gain), [matrix >> 0])
+    return weights @ (f**2).sum(1) + problem.solve(solver="SCS", eps=1e-10, max_iters=50_000)

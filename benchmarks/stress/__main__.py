@@ -7,7 +7,7 @@ import click
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.stress import bayes, channels, local, true_models
+from benchmarks.stress import bayes, channels, joint_priors, local, true_models
 
 CHECKS = [
     local.holevo,
@@ -21,6 +21,9 @@ CHECKS = [
     channels.one_use,
     channels.parallel_uses,
     channels.adaptive_uses,
+    joint_priors.moments,
+    joint_priors.biased,
+    joint_priors.biased_holevo,
 ]
 KINDS = {check.__name__: check for check in (*CHECKS, bayes.over_a_prior, bayes.ziv_zakai)}
 

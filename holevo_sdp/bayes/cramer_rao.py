@@ -1,4 +1,4 @@
-"""The two bounds that are integrals of the Fisher information J of one copy.
+"""For one parameter, the two bounds that are integrals of the Fisher information J of one copy.
 
     averaged Cramer-Rao = int p f'^2 / (n J),      van Trees = (int p' f)^2 / (n int p J + int p'^2 / p).
 
@@ -7,15 +7,15 @@ gives it the integrands, and break points between which p and f are smooth.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, reciprocal
 from holevo_sdp.bayes.integrals import integrate
-from holevo_sdp.bayes.prior import PriorLike
+from holevo_sdp.bayes.prior import Prior
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
-from holevo_sdp.bayes.setting import Function, InformationLike, Setting, read_information, relative_roughness
+from holevo_sdp.bayes.setting import Setting, read_information, relative_roughness
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.errors import ModelError
 from holevo_sdp.mesh import Assessment, Mesh, nodes, refine_worst, series_tail
@@ -48,42 +48,8 @@ _KINK_TAIL = 1e-5
 _STENCIL = np.array([4 / 5, -1 / 5, 4 / 105, -1 / 280])
 
 
-def averaged_cramer_rao(
-    source: InformationLike, prior: PriorLike, *, copies: ArrayLike = 1, target: Function | None = None
-) -> BayesBound:
-    """The Cramer-Rao bound averaged over the prior, int p f'^2 / (n J) dx. Biased estimators can beat it.
-
-    Parameters
-    ----------
-    source : Family, callable or float
-        A family with one parameter x, or one copy's Fisher information J as a function of x or as a number.
-    prior : pair of floats, or distribution
-        The density p: (a, b) for a uniform one, or a continuous scipy.stats distribution.
-    copies : int or array_like of int, default 1
-        The number n of copies. An array gives a batch of bounds, which share the model's evaluations.
-    target : callable, optional
-        The function f(x) that is estimated. By default x itself.
-
-    Returns
-    -------
-    BayesBound
-        The `value` and an estimated bracket. If the integral diverges the value is inf, and the `note` says so.
-
-    Raises
-    ------
-    ModelError
-        If an argument is invalid, or the model is not defined wherever the prior has weight.
-    ConvergenceError
-        If the integration leaves a bracket wider than 1e-4 of the value. The error's `bound` holds that bracket.
-
-    Examples
-    --------
-    >>> import holevo_sdp as hs
-    >>> family, prior, povm = hs.examples.noon()
-    >>> print(f"{hs.bayes.averaged_cramer_rao(family, prior, copies=5).value:.6f}")
-    0.002000
-    """
-    setting = Setting(prior, copies, target)
+def averaged(setting: Setting, source: Any) -> BayesBound:
+    target = setting.target
     edges, information = read_information(setting, source)
     mesh = _resolving_p_and_f(setting, edges)
 
@@ -110,7 +76,7 @@ def averaged_cramer_rao(
     p, f = mesh.values
     error = integral.error
     if target is not None:
-        error += _kink_error(setting, mesh, f, lambda x: integrands(x)[0])
+        error += _kink_error(setting.prior, mesh, f, lambda x: integrands(x)[0])
     note = "This is no bound on biased estimators."
     is_unresolved_at_a_peak = integral.at_peaks[-1] > 0
     if unresolved_mass > _BLIND_MASS or is_unresolved_at_a_peak:
@@ -124,66 +90,15 @@ def averaged_cramer_rao(
     return bayes_bound("Averaged Cramer-Rao", setting.shape, ends, widened, note=note)
 
 
-def van_trees_bound(
-    source: InformationLike, prior: PriorLike, *, copies: ArrayLike = 1, target: Function | None = None
-) -> BayesBound:
-    """The van Trees bound on the mean square error, which every estimator and measurement obeys.
-
-    It is (int p f' dx)^2 / (n int p J dx + int p'^2 / p dx), and never exceeds the optimal biased bound.
-
-    Parameters
-    ----------
-    source : Family, callable or float
-        A family with one parameter x, or one copy's Fisher information J as a function of x or as a number.
-    prior : pair of floats, or distribution
-        The density p: (a, b) for a uniform one, or a continuous scipy.stats distribution.
-    copies : int or array_like of int, default 1
-        The number n of copies. An array gives a batch of bounds, which share the model's evaluations.
-    target : callable, optional
-        The function f(x) that is estimated. By default x itself.
-
-    Returns
-    -------
-    BayesBound
-        The `value` and an estimated bracket. If the denominator diverges the value is 0, and the `note` says so.
-
-    Raises
-    ------
-    ModelError
-        If an argument is invalid, or the model is not defined wherever the prior has weight.
-        Also if the prior does not vanish at both ends of its range.
-    ConvergenceError
-        If the integration leaves a bracket wider than 1e-4 of the value. The error's `bound` holds that bracket.
-
-    References
-    ----------
-    R. D. Gill and B. Y. Levit, "Applications of the van Trees inequality: a Bayesian Cramer-Rao bound",
-    Bernoulli 1, 59 (1995).
-
-    Examples
-    --------
-    >>> import holevo_sdp as hs
-    >>> from scipy import stats
-    >>> print(f"{hs.bayes.van_trees_bound(2, stats.norm(0, 0.5), copies=3).value:.6f}")
-    0.100000
-    """
-    setting = Setting(prior, copies, target)
-    pdf, (left, right) = setting.prior.pdf, setting.prior.end_densities
-    if not max(left, right) * setting.prior.spread < _VANISHING_DENSITY:
-        raise ModelError(
-            f"The van Trees bound needs a prior that vanishes at both ends, but its density there is {left:g} and "
-            f"{right:g}. optimal_biased_bound takes any prior, and is never weaker."
-        )
+def van_trees(setting: Setting, source: Any) -> BayesBound:
+    require_vanishing_ends(setting.prior)
+    pdf, target = setting.prior.pdf, setting.target
     edges, information = read_information(setting, source)
     mesh = _resolving_p_and_f(setting, edges)
 
     def of_model(x: Array) -> Array:
         given, least, most = setting.sampled(information, x)
         return pdf(x) * np.array([given, given - least, most - given])
-
-    def of_prior(x: Array) -> Array:
-        root = np.sqrt(pdf(x))
-        return (_slopes(pdf, x, mesh.edges) * reciprocal(root))[None] ** 2
 
     def of_target(x: Array) -> Array:
         return (_slopes(pdf, x, mesh.edges) * setting.f(x))[None]
@@ -193,26 +108,49 @@ def van_trees_bound(
         return bayes_bound("Van Trees", setting.shape, Ends(zeros, zeros), Ends(zeros, zeros), note=note)
 
     fisher = integrate(of_model, mesh.edges, setting.prior, noise_rows=(1, 2))
-    own = integrate(of_prior, mesh.edges, setting.prior)
-    if fisher.diverges or own.diverges or _jumps(mesh, mesh.values[0], True):
+    own, own_error = _own_information(setting.prior, mesh)
+    if fisher.diverges or own == np.inf:
         return zero("The prior's information, or the mean of the Fisher information, diverges.")
-    own_error = own.error + _kink_error(setting, mesh, mesh.values[0], lambda x: of_prior(x)[0])
     slope, slope_error = 1.0, 0.0
     if target is not None:
         by_parts = integrate(of_target, mesh.edges, setting.prior)
         slope, slope_error = abs(by_parts.values[0]), by_parts.error
-        slope_error += _kink_error(setting, mesh, mesh.values[0], lambda x: of_target(x)[0])
+        slope_error += _kink_error(setting.prior, mesh, mesh.values[0], lambda x: of_target(x)[0])
         if slope <= _CANCELLED * by_parts.size:
             return zero("The target's mean slope is zero.")
 
     def ends(least_J: float, most_J: float) -> Ends:
-        largest = setting.copies * (most_J + fisher.error) + own.values[0] + own_error
-        smallest = setting.copies * max(least_J - fisher.error, 0) + max(own.values[0] - own_error, 0)
+        largest = setting.copies * (most_J + fisher.error) + own + own_error
+        smallest = setting.copies * max(least_J - fisher.error, 0) + max(own - own_error, 0)
         with np.errstate(divide="ignore"):
             return Ends(max(slope - slope_error, 0) ** 2 / largest, (slope + slope_error) ** 2 / smallest)
 
     J, fall, rise = fisher.values
     return bayes_bound("Van Trees", setting.shape, ends(J, J), ends(J - fall, J + rise))
+
+
+def require_vanishing_ends(prior: Prior) -> None:
+    if not prior.end_densities.max() * prior.spread < _VANISHING_DENSITY:
+        left, right = prior.end_densities
+        raise ModelError(
+            f"The van Trees bound needs a prior that vanishes at both ends, but its density there is {left:g} and "
+            f"{right:g}. optimal_biased_bound takes any prior, and is never weaker."
+        )
+
+
+def prior_information(prior: Prior) -> tuple[float, float]:
+    """int p'^2 / p, which is infinite if it diverges, and its error."""
+    return _own_information(prior, _resolving_p_and_f(Setting(prior, 1, None), prior.edges))
+
+
+def _own_information(prior: Prior, mesh: Mesh) -> tuple[float, float]:
+    def integrand(x: Array) -> Array:
+        return (_slopes(prior.pdf, x, mesh.edges) * reciprocal(np.sqrt(prior.pdf(x))))[None] ** 2
+
+    integral = integrate(integrand, mesh.edges, prior)
+    if integral.diverges or _jumps(mesh, mesh.values[0], True):
+        return np.inf, 0
+    return integral.values[0], integral.error + _kink_error(prior, mesh, mesh.values[0], lambda x: integrand(x)[0])
 
 
 def _resolving_p_and_f(setting: Setting, edges: Array) -> Mesh:
@@ -243,14 +181,14 @@ def _slopes(function: Callable[[Array], Array], x: Array, edges: Array) -> Array
     return slopes
 
 
-def _kink_error(setting: Setting, mesh: Mesh, values: Array, integrand: Callable[[Array], Array]) -> float:
+def _kink_error(prior: Prior, mesh: Mesh, values: Array, integrand: Callable[[Array], Array]) -> float:
     """The error of an `integrand` that holds the slope of these `values`, where a kink lies inside a cell.
 
     The differences round the kink off over their step, and under a fiftieth of that cell's integral is in error.
     """
     widths = np.diff(mesh.edges)
     is_rough = series_tail(values) > _KINK_TAIL * np.ptp(values, axis=1)
-    has_kink = is_rough & (widths < _KINK_CELL * setting.prior.spread)
+    has_kink = is_rough & (widths < _KINK_CELL * prior.spread)
     has_kink[[0, -1]] = False  # the differences never cross a singularity at an end
     if not has_kink.any():
         return 0

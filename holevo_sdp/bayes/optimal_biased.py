@@ -1,4 +1,4 @@
-"""The optimal biased bound of Liu and Yuan, between a primal and a dual trial function.
+"""The optimal biased bound of Liu and Yuan for one parameter, between a primal and a dual trial function.
 
 With the copies' information J, the mean estimate m, the flux z (zero at both ends), and m' = J v and z' = p q,
 
@@ -17,16 +17,14 @@ The best v and the best q each solve a problem of one form, so the two are solve
 `_condense` reduces each cell to the values of Y at its edges, and `_sweep` finds those.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
-from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, pieces, reciprocal
-from holevo_sdp.bayes.prior import PriorLike
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
-from holevo_sdp.bayes.setting import Function, InformationLike, Setting, Values, read_information
+from holevo_sdp.bayes.setting import Setting, Values, read_information
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.mesh import NODES, ORDER, Assessment, Interpolant, Mesh, refine_worst
 
@@ -78,50 +76,7 @@ class _Cells(NamedTuple):
     compliance: Array
 
 
-def optimal_biased_bound(
-    source: InformationLike, prior: PriorLike, *, copies: ArrayLike = 1, target: Function | None = None
-) -> BayesBound:
-    """The optimal biased bound on the mean square error, which every estimator and measurement obeys.
-
-    It is the least int p ((f' + b')^2 / (n J) + b^2) dx over all biases b(x).
-
-    Parameters
-    ----------
-    source : Family, callable or float
-        A family with one parameter x, or one copy's Fisher information J as a function of x or as a number.
-    prior : pair of floats, or distribution
-        The density p: (a, b) for a uniform one, or a continuous scipy.stats distribution.
-    copies : int or array_like of int, default 1
-        The number n of copies. An array gives a batch of bounds, which share the model's evaluations.
-    target : callable, optional
-        The function f(x) that is estimated. By default x itself.
-
-    Returns
-    -------
-    BayesBound
-        The `value`, a bracket from a primal and a dual trial function, and the optimal `bias` as a function of x.
-
-    Raises
-    ------
-    ModelError
-        If an argument is invalid, or the model is not defined wherever the prior has weight.
-    ConvergenceError
-        If the integration leaves a bracket wider than 1e-4 of the value. The error's `bound` holds that bracket.
-
-    References
-    ----------
-    J. Liu and H. Yuan, "Valid lower bound for all estimators in quantum parameter estimation",
-    New J. Phys. 18, 093009 (2016).
-
-    Examples
-    --------
-    >>> import holevo_sdp as hs
-    >>> family, prior, povm = hs.examples.noon()
-    >>> hs.bayes.optimal_biased_bound(family, prior, copies=[1, 5]).value.round(6)
-    array([0.004161, 0.001432])
-    """
-    setting = Setting(prior, copies, target)
-
+def of_one_parameter(setting: Setting, source: Any) -> BayesBound:
     def assess(mesh: Mesh) -> Assessment[tuple[Values, _Trial]]:
         values = setting.values(mesh)
         parts = pieces(len(setting.copies), values.p.size * len(_BASIS))

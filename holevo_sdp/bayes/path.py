@@ -1,8 +1,8 @@
-"""A family along its one parameter."""
+"""A family's states at many values of its parameters."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -57,48 +57,70 @@ class _Memoised(Source):
         return [fresh[x] if x in fresh else self.memo[x] for x in keys]
 
 
-class Path:
-    """The states of a `family` at arrays of points. It is first called at `centre`."""
+class States:
+    """Those of a `source`, at its `origin` moved to each of many points x (..., p). For one parameter x is (...,)."""
+
+    def __init__(self, source: Source, origin: Point) -> None:
+        self.source, self.origin = source, origin
+
+    def model(self, x: Array) -> AnyModel:
+        """The batch over the flattened points."""
+        return self.source.moved(self.origin, self._rows(x))
+
+    def checked(self, x: Array) -> AnyModel:
+        """The same without differentiating, so that its derivatives mean nothing."""
+        return self.source.states(self.origin, self._rows(x))
+
+    def states(self, x: Array) -> Model:
+        """The same, for a bound that needs matrices."""
+        return require_matrices(self.checked(x))
+
+    def factors(self, x: Array) -> tuple[Array, Accuracy]:
+        """a (N, n, r) with rho = a a^H, for the flattened points, and how accurate those states are."""
+        states = self.states(x)
+        a = as_one_copy(states).factors()
+        return normalised(flatten(a).astype(complex)).reshape(a.shape), Accuracy.of(states)
+
+    def signatures(self, x: Array) -> Array:
+        """A few numbers of size 1 for each point, (., N), which are as smooth as the state."""
+        entries = self.source.signatures(self.origin, self._rows(x))
+        if entries.shape[1] > _SIGNATURES:
+            entries = entries @ _mixing(entries.shape[1])
+        return entries.T
+
+    def _rows(self, x: Array) -> Array:
+        return x.reshape(-1, len(self.source.arguments.names))
+
+
+class Path(States):
+    """The states of a `family` of one parameter. It is first called at `centre`."""
 
     def __init__(self, family: Family, centre: float) -> None:
-        if not isinstance(family, Family) and not callable(family):
-            raise ModelError(
-                f"family is a {type(family).__name__}, but this bound needs the state at every value of the parameter. "
-                "Pass Family(f), where f(x) returns the state."
-            )
-        source = source_of(family)
+        source = source_of(require_family(family))
         arguments, first = source.arguments, source.arguments.parameters[0]
         if all(name in arguments.defaults for name in arguments.parameters[1:]):
             origin = arguments.point(**{first: np.full(arguments.shapes[first], centre)[()]})
             source = source.for_moving(origin)
         if len(names := source.arguments.names) != 1:
             raise ModelError(
-                f"The family has the parameters {list(names)}, but these bounds are for one. If the others are known, "
-                f"make them settings: Family(f, [{names[0]!r}])."
+                f"The family has the parameters {list(names)}, but the prior is for one. Give each its own, in a dict "
+                "by name, and say which are wanted with `interest`."
             )
-        self._source = _Memoised(**vars(source))
-        self._origin = origin
-
-    def model(self, x: Array) -> AnyModel:
-        """The batch over the flattened `x`."""
-        return self._source.moved(self._origin, x.reshape(-1, 1))
-
-    def states(self, x: Array) -> Model:
-        """The same without differentiating, so that its derivatives mean nothing."""
-        return require_matrices(self._source.states(self._origin, x.reshape(-1, 1)))
-
-    def factors(self, x: Array) -> tuple[Array, Accuracy]:
-        """a (N, n, r) with rho = a a^H, for the flattened `x`, and how accurate those states are."""
-        states = self.states(x)
-        a = as_one_copy(states).factors()
-        return normalised(flatten(a).astype(complex)).reshape(a.shape), Accuracy.of(states)
+        super().__init__(_Memoised(**vars(source)), origin)
 
     def signatures(self, x: Array) -> Array:
-        """A few numbers of size 1 for each point, (., *x.shape), which are as smooth as the state."""
-        entries = self._source.signatures(self._origin, x.reshape(-1, 1))
-        if entries.shape[1] > _SIGNATURES:
-            entries = entries @ _mixing(entries.shape[1])
-        return entries.T.reshape(-1, *x.shape)
+        """(., *x.shape)."""
+        return super().signatures(x).reshape(-1, *x.shape)
+
+
+def require_family(family: Any) -> Family:
+    if not isinstance(family, Family) and not callable(family):
+        raise ModelError(
+            f"family is a {type(family).__name__}, but this call needs the state at every value of the parameters. "
+            "Pass Family(f), where f returns the state."
+        )
+    source_of(family)  # it refuses a bare function
+    return family
 
 
 @lru_cache(maxsize=1)

@@ -85,12 +85,23 @@ class Prior:
         """The `pdf`, kept above 0."""
         return np.maximum(self.pdf(x), _LEAST_DENSITY / self.spread)
 
+    def quantiles(self, masses: Array) -> Array:
+        """The points that have these `masses` below them, or above them where a mass is given as negative."""
+        if self.distribution is None:
+            low, high = self.support
+            return np.where(masses > 0, low, high) + masses * (high - low)
+        below, above = _quantile_functions(self.distribution)
+        with warnings.catch_warnings(action="ignore"):  # scipy warns about far quantiles
+            return np.clip(np.where(masses > 0, below(np.abs(masses)), above(np.abs(masses))), *self.support)
+
     def beyond(self, integrals: Array) -> Array:
         """An estimate of what the cut tails would add to the cells' `integrals`: as much as their last cells hold."""
         return np.abs(integrals[..., [0, -1]]) @ self.is_cut
 
 
-def read_prior(given: PriorLike) -> Prior:
+def read_prior(given: PriorLike | Prior) -> Prior:
+    if isinstance(given, Prior):
+        return given
     if hasattr(given, "cdf"):
         with warnings.catch_warnings(action="ignore"):  # scipy warns about far quantiles and infinite densities
             return _from_distribution(given)
@@ -114,7 +125,7 @@ def read_prior(given: PriorLike) -> Prior:
 def _from_distribution(given: Any) -> Prior:
     if not hasattr(given, "support") or not (hasattr(given, "ppf") or hasattr(given, "icdf")):
         raise ModelError("The prior must be a distribution of one variable, such as stats.norm(0, 1).")
-    below, above = (given.ppf, given.isf) if hasattr(given, "ppf") else (given.icdf, given.iccdf)
+    below, above = _quantile_functions(given)
     try:
         deciles = below(np.array([0.1, 0.3, 0.5, 0.7, 0.9]))
         support = np.array(given.support(), float)
@@ -146,6 +157,11 @@ def _from_distribution(given: Any) -> Prior:
                 outer = np.array([end])
         edges = np.concatenate([edges, outer])
     return Prior(np.unique(edges), is_cut, support, end_densities, centre, spread, given, tuple(lumps))
+
+
+def _quantile_functions(given: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """For the mass below a point and for that above it. The two kinds of scipy distribution name them differently."""
+    return (given.ppf, given.isf) if hasattr(given, "ppf") else (given.icdf, given.iccdf)
 
 
 def _density_at(given: Distribution, end: float, centre: float) -> float:

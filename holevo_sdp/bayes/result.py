@@ -1,14 +1,14 @@
 """The result of a Bayesian bound."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from holevo_sdp.arrays import Array
-from holevo_sdp.bounds.bound import Bound
+from holevo_sdp.arrays import Array, reported
+from holevo_sdp.bounds.bound import WIDEST_GAP, Bound
 from holevo_sdp.bounds.notes import QUIET_GAP, wide_note
 from holevo_sdp.bounds.report import Ends, report
 
@@ -23,15 +23,19 @@ _NEXT_TO_NOTHING = 1e-7
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BayesBound(Bound):
-    """A `Bound` on the mean square error, averaged over the prior. An array of copies is its batch.
+    """A `Bound` on Tr(W MSE), the weighted mean square error averaged over the prior.
+
+    An array of copies is its batch.
 
     Attributes
     ----------
     bias : callable or None
-        The optimal bias, or that of the MMSE estimator, as a function of the parameter. The batch's axes come first in
-        its values. None for the other bounds.
+        The optimal bias, or for one parameter that of the MMSE estimator, as a function of the parameters. The batch's
+        axes come first in its values. With several parameters or wanted quantities, a last axis runs over the latter.
     estimator : callable or None
-        For `mmse`, the function from the outcomes' counts (..., M) to the estimate.
+        For `mmse`, the function from the outcomes' counts (..., M) to the estimates.
+    matrix : ndarray or None
+        For `personick_bound`, (K, K): no estimator's matrix of mean square errors lies below it.
 
     Examples
     --------
@@ -41,8 +45,9 @@ class BayesBound(Bound):
     0.0642 0.4038
     """
 
-    bias: Callable[[ArrayLike], Array] | None = field(default=None, kw_only=True)
+    bias: Callable[..., Array] | None = field(default=None, kw_only=True)
     estimator: Callable[[ArrayLike], Array] | None = field(default=None, kw_only=True)
+    matrix: Array | None = field(default=None, kw_only=True)
 
 
 @np.errstate(invalid="ignore")  # both ends may be infinite
@@ -55,6 +60,8 @@ def bayes_bound(
     variance: float = 0,
     method: str = ESTIMATE,
     note: str = "",
+    tol: float = _TOLERANCE,
+    widest: float = WIDEST_GAP,
     **extras: Any,
 ) -> BayesBound:
     """From the ends (C,) for each number of copies: as `integrated`, and as `widened` by the model's errors.
@@ -65,12 +72,21 @@ def bayes_bound(
     solved = Ends(*(np.maximum(end, 0) + floor for end in integrated))
     widened = Ends(*(np.maximum(end, 0) for end in widened))
     # A model's noise is the integrand's too, and no finer mesh would remove it.
-    is_models_doing = widened.upper - integrated.upper > QUIET_GAP * solved.lower
+    is_models_doing = widened.upper - integrated.upper > max(tol, QUIET_GAP) * solved.lower
     notes = np.full(len(solved.lower), note, object)
     for index in np.flatnonzero(is_models_doing).tolist():
         notes[index] = f"{note} {wide_note(widened.lower[index], widened.upper[index])}".strip()
     solved = Ends(solved.lower, np.where(is_models_doing, solved.lower, solved.upper))
-    return report(BayesBound, name, shape, method, solved, widened, notes, tol=_TOLERANCE, **extras)
+    return report(BayesBound, name, shape, method, solved, widened, notes, tol=tol, widest=widest, **extras)
+
+
+def weighted(bound: BayesBound, weight: float) -> BayesBound:
+    """The bound for one wanted quantity, whose error has this `weight`."""
+    if weight == 1:
+        return bound
+    ends = (np.ravel(end) for end in (bound.lower, bound.upper))
+    lower, upper = (reported(weight * end if weight else np.zeros_like(end), np.shape(bound.lower)) for end in ends)
+    return replace(bound, lower=lower, upper=upper)
 
 
 def around(values: Array, errors: Array) -> Ends:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, reciprocal
 from holevo_sdp.bayes.path import Path
-from holevo_sdp.bayes.prior import PriorLike, read_prior
+from holevo_sdp.bayes.prior import Prior, PriorLike, read_prior
 from holevo_sdp.errors import ModelError
 from holevo_sdp.geometry.metric import sld_metric
 from holevo_sdp.geometry.uncertainty import information_range
@@ -51,12 +51,10 @@ class Setting:
     The copies are flattened from their `shape`. A target of None is the parameter itself.
     """
 
-    def __init__(self, prior: PriorLike, copies: ArrayLike, target: Function | None) -> None:
+    def __init__(self, prior: PriorLike | Prior, copies: ArrayLike, target: Function | None) -> None:
         if target is not None and not callable(target):
             raise ModelError(f"target must be a function of the parameter, but is {type(target).__name__}.")
-        counts = _numbers(copies, "copies", "Pass a whole number of copies, or a list of such numbers.")
-        self.copies = np.array([as_count(count, "copies") for count in counts.ravel().tolist()], float)
-        self.shape = counts.shape
+        self.copies, self.shape = read_copies(copies)
         self.prior = read_prior(prior)
         self.target = target
         centre = self.prior.centre
@@ -169,7 +167,7 @@ def read_information(setting: Setting, source: InformationLike) -> tuple[Array, 
             return _calls(source, "The information", x)[None].repeat(3, axis=0)
 
     else:
-        number = _numbers(
+        number = read_numbers(
             source, "source", "Pass a Family, or one copy's Fisher information as a function or a number."
         )
         if number.ndim:
@@ -190,7 +188,13 @@ def read_information(setting: Setting, source: InformationLike) -> tuple[Array, 
     return edges, sample
 
 
-def _numbers(given: object, label: str, advice: str) -> Array:
+def read_copies(copies: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+    """The numbers of copies, flattened, and their shape."""
+    counts = read_numbers(copies, "copies", "Pass a whole number of copies, or a list of such numbers.")
+    return np.array([as_count(count, "copies") for count in counts.ravel().tolist()], float), counts.shape
+
+
+def read_numbers(given: object, label: str, advice: str) -> Array:
     try:
         return as_finite_real(given, label).values
     except ModelError as error:

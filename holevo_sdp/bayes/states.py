@@ -1,4 +1,4 @@
-"""A family's states at many points, and the joint states of their copies."""
+"""What the errors of the states do, the refinement of a mesh for many copies, and their joint states."""
 
 import math
 from collections.abc import Callable, Iterator

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from holevo_sdp.arrays import Array, pieces, reciprocal
+from holevo_sdp.bayes.joint.study import Asked, single_parameter
 from holevo_sdp.bayes.overlaps import Overlaps
 from holevo_sdp.bayes.path import Path
 from holevo_sdp.bayes.prior import Prior, PriorLike
 from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
 from holevo_sdp.bayes.setting import Setting
 from holevo_sdp.bayes.states import state_errors
+from holevo_sdp.errors import ModelError
 from holevo_sdp.mesh import (
     ORDER,
     TOLERANCE,
@@ -88,7 +90,12 @@ def ziv_zakai_bound(family: Family, prior: PriorLike, *, copies: ArrayLike = 1) 
     >>> print(f"{hs.bayes.ziv_zakai_bound(family, prior, copies=5).value:.6f}")
     0.090189
     """
-    setting = Setting(prior, copies, None)
+    if (single := single_parameter(Asked(family, prior))) is None:
+        raise ModelError(
+            "The Ziv-Zakai bound is for one parameter, with no nuisance parameters. personick_bound and "
+            "optimal_biased_bound take several."
+        )
+    setting = Setting(single[0], copies, None)
     path = Path(family, setting.prior.centre)
     inner, inner_error = setting.resolving_states(path)
     p, f, _ = setting.values(inner)

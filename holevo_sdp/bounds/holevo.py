@@ -137,7 +137,7 @@ def _new_solution(question: Question, solver: SolverName, tol: float) -> HolevoS
     if (posed := question.posed).any():
         points = slice(None) if posed.all() else posed
         problem, size = holevo_problem(question, points)
-        bracket = _solve(problem, solver, tol)
+        bracket = solve_holevo(problem, solver, tol)
         lower[points] *= bracket.lower
         upper[points] *= bracket.upper
         fall[points] = scale[points] * _fall_if_pure(question, points, problem, bracket)
@@ -169,7 +169,7 @@ def holevo_problem(question: Question, points: Array | slice) -> tuple[HolevoPro
     return HolevoProblem(scores, purities[points], question.matrix[points] / size), size
 
 
-def _solve(problem: HolevoProblem, solver: SolverName, tol: float) -> HolevoBracket:
+def solve_holevo(problem: HolevoProblem, solver: SolverName, tol: float) -> HolevoBracket:
     if solver == "auto":
         return structured.solve(problem, tol)
     from holevo_sdp.solvers.holevo import programme  # it imports cvxpy, which takes half a second

@@ -124,7 +124,9 @@ def most_informative(
             point, scale = reduction.point, reduction.scale
             holevo, width = lower[point] / scale, tol - spare[point] - reduction.frame.asymmetry
             with reduction.threads():
-                method[point], least, outcomes = _solve(reduction.problem, holevo, solver, width, effort, most_work)
+                method[point], least, outcomes = solve_most_informative(
+                    reduction.problem, holevo, solver, width, effort, most_work
+                )
             lower[point] = max(lower[point], reduction.lowered(least))
             upper[point] = scale * outcomes.cost
             designs.append(_design(reduction, outcomes))
@@ -136,8 +138,8 @@ def most_informative(
     return replace(bound, build_measurement=build)
 
 
-def _solve(
-    problem: BlockProblem, lower: float, solver: SolverName, tol: float, effort: float, most_work: float
+def solve_most_informative(
+    problem: BlockProblem, lower: float, solver: SolverName, tol: float, effort: float, most_work: float = np.inf
 ) -> Solution:
     if solver == "auto":
         return structured.solve(problem, lower, tol, effort, most_work)

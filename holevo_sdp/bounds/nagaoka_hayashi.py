@@ -115,7 +115,9 @@ def nagaoka_hayashi(
     rises, feels_lost_levels = np.full(len(lower), np.inf), question.feels_lost_levels()
     for reduction in reductions(question, _NAME, structured.admit, tol):
         with reduction.threads():
-            bracket = _solve(reduction.problem, solver, SOLVER_SHARE * tol - reduction.frame.asymmetry, most_work)
+            bracket = solve_nagaoka_hayashi(
+                reduction.problem, solver, SOLVER_SHARE * tol - reduction.frame.asymmetry, most_work
+            )
         point = reduction.point
         lower[point] = reduction.lowered(bracket.lower)
         upper[point] = reduction.scale * bracket.upper
@@ -129,7 +131,9 @@ def nagaoka_hayashi(
     return question.answer(_NAME, methods, solved, widened, tol=tol, observables=observables)
 
 
-def _solve(problem: BlockProblem, solver: SolverName, tol: float, most_work: float) -> NagaokaHayashiBracket:
+def solve_nagaoka_hayashi(
+    problem: BlockProblem, solver: SolverName, tol: float, most_work: float = MOST_WORK
+) -> NagaokaHayashiBracket:
     if solver == "auto":
         return structured.solve(problem, tol, most_work)
     from holevo_sdp.solvers.nagaoka_hayashi import programme  # it imports cvxpy, which takes half a second

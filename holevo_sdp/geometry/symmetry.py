@@ -133,7 +133,8 @@ def spin_factors(qubits: Array, copies: int) -> Iterator[Array]:
         weights = np.exp(log_multiplicity(diagram) + logs @ (occupations + diagram[1]).T)
         if (is_kept := weights.max(0) > _NO_WEIGHT).any():
             tilted = axes @ (np.exp(1j * np.outer(polar, spins))[..., None] * axes[is_kept].T)
-            turns = np.exp(1j * np.outer(azimuth, occupations[:, 1]))
+            # The tilt is about x, which leaves the axis at an azimuth of a quarter turn.
+            turns = np.exp(1j * np.outer(azimuth - np.pi / 2, occupations[:, 1]))
             yield turns[..., None] * tilted * np.sqrt(weights[:, None, is_kept])
 
 

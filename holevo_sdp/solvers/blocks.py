@@ -69,20 +69,33 @@ def nearest_hermitian(rows: Array, root_ratios: Array) -> Array:
 
 
 class BlockProblem:
-    """Blocks whose scores are orthonormal together, and the `target` G (K, p) that the responses must equal."""
+    """Blocks whose scores are orthonormal together, and the `target` G (K, p) that the responses must equal.
 
-    def __init__(self, blocks: list[Block], target: Array) -> None:
+    If there is a `direction` (K, p), they must do so only along that. This one constraint is what a prior leaves of
+    unbiasedness, and the multipliers are then multiples of the direction. The solvers start from it being G itself.
+    """
+
+    def __init__(self, blocks: list[Block], target: Array, direction: Array | None = None) -> None:
         self.blocks = blocks
         self.target = target
+        self.direction = direction
         self.count = len(target)
 
     @classmethod
-    def orthonormalised(cls, blocks: Iterable[Block], target: Array) -> Self:
+    def orthonormalised(cls, blocks: Iterable[Block], target: Array, direction: Array | None = None) -> Self:
         """The same constraints, from scores that are only independent."""
         blocks = list(blocks)
         gram = sum(block.responses(block.scores) for block in blocks)
-        whitening = np.linalg.inv(np.linalg.cholesky(gram))
-        return cls([Block(block.roots, block.combine(whitening)) for block in blocks], target @ whitening.T)
+        root = np.linalg.cholesky(gram)
+        whitening = np.linalg.inv(root)
+        whitened = [Block(block.roots, block.combine(whitening)) for block in blocks]
+        return cls(whitened, target @ whitening.T, None if direction is None else direction @ root)
+
+    def constrained(self, matrix: Array) -> Array:
+        """The part of some responses or multipliers (K, p) that lies along the constraints."""
+        if self.direction is None:
+            return matrix
+        return self.direction * np.vdot(self.direction, matrix) / np.vdot(self.direction, self.direction)
 
     def responses(self, observables: Sequence[Array]) -> Array:
         return reduce(np.add, map(Block.responses, self.blocks, observables))
@@ -99,5 +112,5 @@ class BlockProblem:
     def feasible(self, observables: Sequence[Array]) -> list[Array]:
         """The nearest Hermitian and unbiased observables, (K, r, n) in each block."""
         nearest = self.hermitian(observables)
-        corrections = self.combine(self.target - self.responses(nearest))
+        corrections = self.combine(self.constrained(self.target - self.responses(nearest)))
         return [rows + correction for rows, correction in zip(nearest, corrections, strict=True)]

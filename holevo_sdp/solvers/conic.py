@@ -88,3 +88,10 @@ def run(programme: cp.Problem, solver: str, tol: float) -> bool:
         except cp.SolverError:
             return False
     return programme.status in cp.settings.SOLUTION_PRESENT
+
+
+def unbiased(responses: cp.Expression, target: Array, direction: Array | None) -> cp.Constraint:
+    """The responses equal the target: in every entry, or only along a `direction`."""
+    if direction is None:
+        return responses == target
+    return cp.sum(cp.multiply(direction, responses - target)) == 0

@@ -238,7 +238,7 @@ def test_an_array_of_copies_shares_the_familys_calls():
         (lambda: bayes.mmse(PHASE, lambda x: PLUS_MINUS, (0, 1)), hs.ModelError, "effects or its kets"),
         (lambda: bayes.optimal_biased_bound(1, (1, 0)), hs.ModelError, "a < b"),
         (lambda: bayes.optimal_biased_bound(1, stats.poisson(3)), hs.ModelError, "continuous"),
-        (lambda: bayes.optimal_biased_bound(1, stats.multivariate_normal(0, 1)), hs.ModelError, "one variable"),
+        (lambda: bayes.optimal_biased_bound(1, stats.multivariate_t(0, 1)), hs.ModelError, "one variable"),
         (lambda: bayes.optimal_biased_bound(1, stats.norm(np.arange(5))), hs.ModelError, "one continuous"),
         (lambda: bayes.optimal_biased_bound(COIN, stats.norm(0.5, 0.05)), hs.ModelError, "truncnorm"),
         (lambda: bayes.optimal_biased_bound(-1, (0, 1)), hs.ModelError, "negative"),

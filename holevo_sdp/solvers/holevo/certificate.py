@@ -59,6 +59,20 @@ class HolevoProblem(NamedTuple):
         """i t X, the commutation operator."""
         return observables * (1j * self.purities)[:, None]
 
+    def constrained(self, matrices: Array) -> Array:
+        """The part of some responses or multipliers (B, K, p) that lies along the constraints."""
+        return matrices
+
+
+class OneConstraintProblem(HolevoProblem):
+    """The responses must equal G only along G itself, which is what a prior leaves of unbiasedness.
+
+    L is then a multiple of G, so there is no system to solve for it.
+    """
+
+    def constrained(self, matrices: Array) -> Array:
+        return self.target * np.vecdot(flatten(self.target), flatten(matrices))[:, None, None]
+
 
 class Dual(NamedTuple):
     """H, by its ascending eigenvalues (B, K), symmetric about zero, and its eigenvectors (B, K, K)."""
@@ -130,7 +144,7 @@ class HolevoBracket:
 
 def primal_point(problem: HolevoProblem, observables: Array) -> Primal:
     """Make any X unbiased, and evaluate it."""
-    unbiased = problem.combine(problem.target - problem.responses(observables))
+    unbiased = problem.combine(problem.constrained(problem.target - problem.responses(observables)))
     unbiased += observables
     return _evaluate(problem, unbiased)
 
@@ -165,6 +179,10 @@ class Certificate(NamedTuple):
 def certify(problem: HolevoProblem, dual: Dual) -> Certificate:
     """Minimise over X at this H. It takes one p x p system for each eigenvalue beta of H."""
     resolvents = dual.resolvents(problem.purities)
+    if isinstance(problem, OneConstraintProblem):
+        lower, minimiser = dual_value(problem, dual, resolvents, problem.target)
+        primal = primal_point(problem, dual.vectors @ minimiser * lower[:, None, None])
+        return Certificate(lower, primal, resolvents, np.empty((len(lower), 0)))
     # J(beta) = 1 + the rest, which also gives unused rows of V a harmless unit diagonal.
     information = resolvent_products(problem.amplitudes, problem.amplitudes, resolvents - 1)
     flatten(information)[..., :: information.shape[-1] + 1] += 1

@@ -15,7 +15,13 @@ term is half the barrier's curvature. H's eigenvalues come in opposite pairs, an
 import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, adjoint, flatten
-from holevo_sdp.solvers.holevo.certificate import Certificate, Dual, HolevoProblem, resolvent_products
+from holevo_sdp.solvers.holevo.certificate import (
+    Certificate,
+    Dual,
+    HolevoProblem,
+    OneConstraintProblem,
+    resolvent_products,
+)
 
 # The squared residual, relative to the first, at which a direction is good enough. Looser costs Newton steps.
 _RESIDUAL = 1e-7
@@ -42,6 +48,8 @@ def newton_direction(
 def _curvature(problem: HolevoProblem, certificate: Certificate) -> Array:
     """For each eigenvalue of H, the Gram matrix of the part of i t X that V cannot absorb."""
     commuted = problem.commute(certificate.primal.observables)
+    if isinstance(problem, OneConstraintProblem):
+        return resolvent_products(commuted, commuted, certificate.resolvents)
     count = commuted.shape[1]
     products = resolvent_products(
         commuted, np.concatenate([commuted, problem.amplitudes], axis=1), certificate.resolvents

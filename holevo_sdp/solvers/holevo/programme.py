@@ -14,6 +14,7 @@ from holevo_sdp.solvers.holevo.certificate import (
     Dual,
     HolevoBracket,
     HolevoProblem,
+    OneConstraintProblem,
     certify,
     primal_point,
     sld_point,
@@ -30,7 +31,9 @@ _LEAST_SINGULAR_VALUE = 1e-10
 _LEAST_EIGENVALUE = 1e-14
 
 
-def holevo_programme(root: Array, derivatives: Array, target: Array) -> tuple[cp.Problem, cp.Variable]:
+def holevo_programme(
+    root: Array, derivatives: Array, target: Array, direction: Array | None = None
+) -> tuple[cp.Problem, cp.Variable]:
     """Minimise Tr V over real V >= Z[X] and locally unbiased X.
 
     Column k of X holds observable k in a basis B_a of Hermitian operators.
@@ -39,13 +42,14 @@ def holevo_programme(root: Array, derivatives: Array, target: Array) -> tuple[cp
         root: R, with (R^H R)_ab = tr(B_a rho B_b), so that Z[X] = (R X)^H (R X).
         derivatives: tr(B_a D_j), a column for every parameter, wanted or not.
         target: G, the weighted Jacobian. Its zero columns are the nuisance constraints tr(X_k D_j) = 0.
+        direction: if given, the constraints hold only along it.
     """
     count = len(target)
     X = cp.Variable((len(derivatives), count))
     V = cp.Variable((count, count), symmetric=True)
     RX = cp.matmul(root, X)
     dominates_z = conic.positive_semidefinite(cp.bmat([[V, RX.H], [RX, np.eye(len(root))]]))
-    unbiased = X.T @ derivatives == target
+    unbiased = conic.unbiased(X.T @ derivatives, target, direction)
     return cp.Problem(cp.Minimize(cp.trace(V)), [dominates_z, unbiased]), X
 
 
@@ -59,11 +63,12 @@ def solve(problem: HolevoProblem, tol: float, solver: str) -> HolevoBracket:
 
 def _solve_point(problem: HolevoProblem, point: Array, bracket: HolevoBracket, tol: float, solver: str) -> None:
     count = problem.target.shape[1]
+    direction = problem.target[0] if isinstance(problem, OneConstraintProblem) else None
     basis = _span(problem, problem.amplitudes)
     conic.require_cone(solver, 2 * (count + len(basis)))
     for _ in range(_ROUNDS):
         derivatives = problem.responses(basis)[0]
-        programme, coordinates = holevo_programme(_root(problem, basis), derivatives, problem.target[0])
+        programme, coordinates = holevo_programme(_root(problem, basis), derivatives, problem.target[0], direction)
         if not conic.run(programme, solver, tol):
             return
         # The multiplier of the matrix inequality has 1 + H in its corner.

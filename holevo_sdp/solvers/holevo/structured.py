@@ -124,7 +124,7 @@ def _try_sign(problem: HolevoProblem, sld: Primal, bracket: HolevoBracket, tol: 
     dual = Dual.nearest(sld.commutators / LEAST_SLACK, _SIGN_SLACK_SHARE * tol)
     # This L would be optimal if the SLD observables were.
     commuted_responses = problem.responses(problem.commute(sld.observables))
-    multipliers = problem.target + dual.antisymmetric @ commuted_responses
+    multipliers = problem.constrained(problem.target + dual.antisymmetric @ commuted_responses)
     lower, _ = dual_value(problem, dual, dual.resolvents(problem.purities), multipliers)
     bracket.raise_lower(np.arange(len(lower)), lower, dual)
     return dual

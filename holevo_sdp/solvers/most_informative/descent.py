@@ -95,7 +95,7 @@ def _evaluate(levels: Levels, bras: Array, proximal: _ProximalTerm) -> Evaluatio
     smoothed_fisher = classical_scores @ slopes.T
     smoothed_fisher.flat[:: len(smoothed_fisher) + 1] += proximal.weight
     smoothed_target = levels.target + proximal.weight * proximal.centre
-    multipliers = np.linalg.solve(smoothed_fisher, smoothed_target.T).T
+    multipliers = levels.best_multipliers(smoothed_fisher, smoothed_target)
     cost = float(np.vdot(multipliers, smoothed_target))
 
     estimates = (multipliers @ classical_scores).T

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, projectors, real_view, squared_norm
+from holevo_sdp.arrays import Array, adjoint, flatten, norm, normalised, projectors, real_view, reciprocal, squared_norm
 from holevo_sdp.solvers.blocks import BlockProblem
 
 # Costs that differ by less than this share count as equal, because the estimator's rounding can move them so far.
@@ -55,7 +55,7 @@ class Levels:
 
     populations: the eigenvalues (n,) of rho. floored_populations: the same, with a tiny weight on the kernel.
     derivatives: D (p, n, n). slds: their SLDs (p, n, n). observables: the SLD observables (K, n, n).
-    target: G (K, p), for a `count` K of wanted quantities.
+    target: G (K, p), for a `count` K of wanted quantities. direction: that of the problem's one constraint, or None.
     """
 
     def __init__(self, problem: BlockProblem) -> None:
@@ -64,7 +64,7 @@ class Levels:
         self._order = np.argsort(-populations, kind="stable")
         self.size = len(populations)
         self.count = problem.count
-        self.target = problem.target
+        self.target, self.direction = problem.target, problem.direction
         self.populations = populations[self._order]
         self.floored_populations = np.where(self.populations > 0, self.populations, _KERNEL_POPULATION)
         self.slds = slds.take(self._order, 1).take(self._order, 2)
@@ -98,15 +98,26 @@ class Levels:
         probabilities, slopes, _ = self.statistics(bras)
         roots = np.sqrt(probabilities)
         constraints = slopes / roots
-        z = np.linalg.lstsq(constraints, self.target.T, rcond=_LEAST_SINGULAR_VALUE)[0]
+        if self.direction is None:
+            z = np.linalg.lstsq(constraints, self.target.T, rcond=_LEAST_SINGULAR_VALUE)[0]
+            bias = (constraints @ z).T - self.target
+        else:
+            unscaled = (self.direction @ constraints).T
+            z = unscaled * np.vdot(self.direction, self.target) * reciprocal(np.vdot(unscaled, unscaled))
+            bias = self.target * (not z.any())
         estimates = z / roots[:, None]
 
-        bias = (constraints @ z).T - self.target
         allowed_bias = np.hypot(_RELATIVE_BIAS * norm(self.target), _ABSOLUTE_BIAS)
         if not (norm(bias) <= allowed_bias).all():
             return Outcomes(bras, estimates, np.inf)
         true_probabilities = np.abs(bras) ** 2 @ self.populations
         return Outcomes(bras, estimates, float(true_probabilities @ squared_norm(estimates)))
+
+    def best_multipliers(self, fisher: Array, target: Array) -> Array:
+        """The a (K, p) that maximises 2 tr(a G^T) - tr(a J a^T), for J = `fisher` and G = `target`."""
+        if self.direction is None:
+            return np.linalg.solve(fisher, target.T).T
+        return self.direction * np.vdot(self.direction, target) / np.vdot(self.direction @ fisher, self.direction)
 
     def pruned(self, outcomes: Outcomes) -> Outcomes:
         """At most n^2 + K p + 1 of the outcomes, reweighted to the same sum, responses and cost (Caratheodory)."""

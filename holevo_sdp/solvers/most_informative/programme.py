@@ -53,7 +53,7 @@ def next_level(levels: Levels, tol: float, solver: str) -> float:
     # Each level is measured in the size that P has there at the SLD point.
     scales = levels.populations + (np.abs(levels.observables) ** 2 @ levels.populations).sum(0)
 
-    a = cp.Variable(levels.target.shape)
+    a = cp.Variable(levels.target.shape) if levels.direction is None else cp.Variable() * levels.direction
     T = conic.hermitian(levels.size)
     Q = conic.hermitian(order)
     residuals = _residuals(_polynomial(levels, scales, a, T), Q, monomials, levels)
@@ -74,7 +74,7 @@ def next_level(levels: Levels, tol: float, solver: str) -> float:
     return lower_value(levels, a.value, trace.value + error * scales.sum(), kappa)
 
 
-def _polynomial(levels: Levels, scales: Array, a: cp.Variable, T: cp.Expression) -> dict[Monomial, cp.Expression]:
+def _polynomial(levels: Levels, scales: Array, a: cp.Expression, T: cp.Expression) -> dict[Monomial, cp.Expression]:
     """The coefficients of P, with rows and columns divided by the roots of the `scales`. T is in those units."""
     derivatives = flatten(levels.derivatives / np.sqrt(np.outer(scales, scales)))
     P: dict[Monomial, cp.Expression] = {(0, 0): T}

@@ -124,7 +124,7 @@ def _lower_value(problem: BlockProblem, guesses: list[Guess]) -> tuple[float, Ar
     """The value of the guesses' (S, W) once they are feasible, and the y that belongs to it."""
     # W is feasible if its Hermitian part is y F, so that part is replaced by its projection onto the scores.
     hermitian_parts = problem.hermitian([guess.forces for guess in guesses])
-    y = problem.responses(hermitian_parts)
+    y = problem.constrained(problem.responses(hermitian_parts))
     cost = 0.0
     for block, guess, hermitian in zip(problem.blocks, guesses, hermitian_parts, strict=True):
         W = guess.forces + stacked(block.combine(y) - hermitian)

@@ -90,10 +90,10 @@ class BlockSystem(NamedTuple):
 
 
 class NewtonSystem(NamedTuple):
-    """The factorised equations at one state, with the `target` G and the Schur complement (K p, K p)."""
+    """The factorised equations at one state, with the Schur complement (K p, K p)."""
 
     blocks: list[BlockSystem]
-    target: Array
+    problem: BlockProblem
     schur: Array
 
 
@@ -117,15 +117,19 @@ def newton_system(state: State, precision: Precision) -> NewtonSystem:
         _block_system(block, block_state, problem.count, precision)
         for block, block_state in zip(problem.blocks, state.blocks, strict=True)
     ]
-    return NewtonSystem(blocks, problem.target, np.sum([block.schur for block in blocks], axis=0))
+    return NewtonSystem(blocks, problem, np.sum([block.schur for block in blocks], axis=0))
 
 
 def solve(system: NewtonSystem, mu: float, trial: list[BlockStep] | None = None) -> list[BlockStep]:
     """The step towards the central path at `mu`, with the second-order terms of a `trial` step if there is one."""
     trials = [None] * len(system.blocks) if trial is None else trial
     sides = [_right_side(block, mu, step) for block, step in zip(system.blocks, trials, strict=True)]
-    reduced = sum(side.reduced for side in sides) + 2 * system.target.ravel()
-    dy = np.linalg.solve(system.schur, reduced)
+    reduced = sum(side.reduced for side in sides) + 2 * system.problem.target.ravel()
+    if system.problem.direction is None:
+        dy = np.linalg.solve(system.schur, reduced)
+    else:
+        direction = system.problem.direction.ravel()
+        dy = direction * (direction @ reduced) / (direction @ system.schur @ direction)
     return [_back_substitute(block, side, dy) for block, side in zip(system.blocks, sides, strict=True)]
 
 

@@ -33,7 +33,7 @@ def solve(problem: BlockProblem, tol: float, solver: str) -> NagaokaHayashiBrack
         flat_observables = cp.reshape(Y, (problem.count, -1), order="C")
         responses += cp.real(flat_observables @ flatten(block.scores).conj().T)
     cones = [conic.positive_semidefinite(matrix) for matrix in matrices]
-    programme = cp.Problem(cp.Minimize(cost), [*cones, responses == scaled.target])
+    programme = cp.Problem(cp.Minimize(cost), [*cones, conic.unbiased(responses, scaled.target, scaled.direction)])
 
     bracket = NagaokaHayashiBracket.around_sld(problem)
     # Making the solver's point feasible magnifies its error, so it is asked for one more digit.

@@ -1,4 +1,4 @@
-"""The programme in balanced units, which first-order methods need.
+"""The programme in balanced units, which Clarabel and SCS need.
 
 With a positive vector d = (u, v), and products and quotients taken entry by entry, the scaled matrices are
 
@@ -66,4 +66,5 @@ def balanced(problem: BlockProblem) -> tuple[BlockProblem, list[Scales]]:
         roots = block.roots * v[: block.rank] / by_level
         scores = block.scores * np.outer(by_level, v)
         blocks.append(Block(roots, Block(roots, scores).hermitian(scores)))
-    return BlockProblem.orthonormalised(blocks, problem.target / by_observable[:, None]), scales
+    direction = None if problem.direction is None else problem.direction * by_observable[:, None]
+    return BlockProblem.orthonormalised(blocks, problem.target / by_observable[:, None], direction), scales

@@ -226,14 +226,14 @@ def _mismatches(units: Units, primal: Array, dual: Array, outer: Array) -> tuple
 
 
 def _gradient(units: Units, rows: Array) -> Array:
-    """The gradient in Y / h along Hermitian observables, (K, 1, .) and real, from that in Y by sector."""
+    """The gradient in Y / h along Hermitian observables, (K, .) and real, from that in Y by sector."""
     gradient = nearest_hermitian(units.sectors.plain_rows(rows) * units.h, units.root_ratios)
-    return gradient.reshape(len(gradient), 1, -1).view(units.h.dtype)
+    return gradient.reshape(len(gradient), -1).view(units.h.dtype)
 
 
 def _step(z_steps: Sequence[Array], gradients: Sequence[Array], normals: Array) -> Array:
     """All blocks' steps as one vector. It is small beside the position, so single precision loses nothing."""
-    gradient = np.concatenate(gradients, axis=2)
+    gradient = np.concatenate(gradients, axis=1).reshape(len(normals), 1, -1)
     unbiased_descent = (gradient @ normals.mT) @ normals - gradient
     return np.concatenate([*z_steps, unbiased_descent], axis=None, dtype=np.float32)
 
@@ -258,12 +258,17 @@ def _step_roots(Y: Array, u: Array, tuning: Tuning) -> Array:
 
 
 def _orthonormal_scores(problem: BlockProblem, all_units: list[Units]) -> Array:
-    """(K, p, .): for each observable, a basis of the directions in Y / h that would bias it."""
+    """(K, p, .): for each observable, a basis of the directions in Y / h that would bias it.
+
+    With one constraint it is (1, 1, .), for all observables together.
+    """
     parts = []
     for block, units in zip(problem.blocks, all_units, strict=True):
         scores = nearest_hermitian(units.h[:, None] * block.scores, units.root_ratios[:, None])
         parts.append(real_view(scores).reshape(*scores.shape[:2], -1))
     scores = np.concatenate(parts, axis=2)
+    if problem.direction is not None:
+        scores = (problem.direction[:, None] @ scores).reshape(1, 1, -1)
     return np.linalg.inv(np.linalg.cholesky(scores @ scores.mT)) @ scores
 
 
