@@ -42,10 +42,10 @@ def row(case, ours, theirs, exact):
 
 def beside_the_peer():
     box, uniform = [(-HALF_WIDTH, HALF_WIDTH)] * 3, stats.uniform(-HALF_WIDTH, 2 * HALF_WIDTH)
-    lines, prior, _, rho, _ = peer_input(QUTRIT, uniform, 11)
+    lines, prior, _, rho, _ = peer_input(QUTRIT, uniform, 17)
     exact = bayes.personick_bound(QUTRIT, box, tol=1e-10).value
     ours, theirs = timed(bayes.personick_bound, QUTRIT, box), timed(peer.personick, lines, prior, rho)
-    yield row("`BCB`, a qutrit, 11 nodes a side", ours, theirs, exact)
+    yield row("`BCB`, a qutrit, 17 nodes a side", ours, theirs, exact)
 
     exact = bayes.averaged_cramer_rao(BLOCH, box, tol=1e-9).value
     ours, theirs = timed(bayes.averaged_cramer_rao, BLOCH, box), timed(peer.averaged, *peer_input(BLOCH, uniform, 11))

@@ -72,7 +72,7 @@ class _Integrated(NamedTuple):
         density = scipy.interpolate.CubicSpline(line.scores, scipy.special.softmax(np.concatenate(logs)))
 
         scores = line.finer(_MARGINAL_BINS).scores
-        masses = np.diff(density.antiderivative()(scores))
+        masses: Array = np.diff(density.antiderivative()(scores))
         masses = np.where(np.diff(scores) < line.step, np.maximum(masses, 0), 0)  # the gaps between peaks are empty
         u = np.tile(generic_point(self.prior), (len(scores), 1))
         u[:, axis] = variable_at(line.axis, scores)
@@ -99,16 +99,18 @@ class _Integrated(NamedTuple):
         scales = np.minimum(widths, steps)
         ends = np.array([[line.u[0], line.u[-1]] for line in self.lattice.lines])
         towards_the_mean = np.diag(np.where(mean > start, 0.5, -0.5))
+
+        def depth(offsets: Array) -> float:
+            return -float(log_densities((start + scales * offsets)[None])[0])
+
+        simplex = np.vstack([np.zeros(len(start)), towards_the_mean])
+        options: Any = {"initial_simplex": simplex, "xatol": _MODE_PRECISION, "fatol": np.inf}
         result = scipy.optimize.minimize(
-            lambda offsets: -log_densities((start + scales * offsets)[None])[0],
+            depth,
             np.zeros(len(start)),
             method="Nelder-Mead",
-            bounds=list((ends - start[:, None]) / scales[:, None]),
-            options={
-                "initial_simplex": np.vstack([np.zeros(len(start)), towards_the_mean]),
-                "xatol": _MODE_PRECISION,
-                "fatol": np.inf,
-            },
+            bounds=scipy.optimize.Bounds(*((ends.T - start) / scales)),
+            options=options,
         )
         return self.prior.parameters((start + scales * result.x)[None])[0]
 

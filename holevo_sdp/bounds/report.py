@@ -59,7 +59,7 @@ def report(
         worst = int(gaps.argmax())
         raise ConvergenceError(
             f"The {name} bound{place(worst, batch)} lies in [{columns[0][worst]:.10g}, {widened.upper[worst]:.10g}], "
-            f"and {methods[worst]} could not narrow that. This error's `bound` is still valid.",
+            f"and could not be narrowed. The method was: {methods[worst]}. This error's `bound` is still valid.",
             bound,
         )
     return bound

@@ -144,7 +144,7 @@ def _multiplets(generators: Array, levels: Array, negligible: float) -> _Multipl
     basis = np.eye(len(levels), dtype=complex)
     is_start, count = np.diff(levels, prepend=-1) > 0, 0
     while count < np.count_nonzero(is_start):
-        count, numbers = np.count_nonzero(is_start), np.cumsum(is_start) - 1
+        count, numbers = int(is_start.sum()), np.cumsum(is_start) - 1
         w = rng.uniform(1, 2, count)[numbers]
         for space in _repeated_levels(numbers):
             size = float(sizes[space.start])

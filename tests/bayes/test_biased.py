@@ -33,7 +33,7 @@ def test_the_plane_with_the_holevo_bound(copies, least, most):
 def test_the_averaged_bounds_in_the_plane_equal_a_plain_integral_of_the_qubits_closed_form():
     x = 0.4 * (np.arange(60) + 0.5) / 60
     expected = np.mean([hs.analytic.qubit_holevo([a, b, 0.6], tangents=np.eye(3)[:2]) for a in x for b in x])
-    assert expected == approx(2.66719, abs=3e-5)
+    assert expected == approx(2.66719, abs=5e-5)  # the midpoint rule's own error
     # It leaves its first branch only in the corners, which a coarse rule does not reach.
     assert holds(bayes.averaged_cramer_rao(PLANE, SQUARE, local="holevo"), 2.66719, digits=5e-6)
     sld = integrate.dblquad(lambda x, y: 2 - (x * x + y * y) / 0.64, 0, 0.4, 0, 0.4)[0] / 0.16
@@ -131,7 +131,10 @@ def test_singular_information_leaves_what_the_prior_knows(width):
         assert holds(biased(source, prior, interest="a"), expected)
         assert holds(bayes.van_trees_bound(source, prior, interest="a"), expected)
         assert bayes.averaged_cramer_rao(source, prior, interest="a").upper == np.inf
-        assert holds(bayes.averaged_cramer_rao(source, prior, target=lambda a, b: a + b), 1)
+        # Over a range of 1e-9, the slope of a + b along b has only a few digits.
+        assert holds(
+            bayes.averaged_cramer_rao(source, prior, target=lambda a, b: a + b), 1, width=max(1e-6, 1e-11 / width)
+        )
 
 
 @pytest.mark.parametrize("bound", [biased, bayes.van_trees_bound])

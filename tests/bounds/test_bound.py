@@ -55,7 +55,7 @@ def test_a_wide_bracket_is_an_error_that_carries_it(monkeypatch):
     model = hs.Model(*states.wishart(np.random.default_rng(0), 3, 6))
     truth = hs.holevo_bound(model).value
     monkeypatch.setattr(structured, "newton_direction", lambda *arguments: 0 * arguments[3])
-    with pytest.raises(hs.ConvergenceError, match="could not narrow") as caught:
+    with pytest.raises(hs.ConvergenceError, match="could not be narrowed") as caught:
         hs.holevo_bound(model)
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.lower < truth < error.upper

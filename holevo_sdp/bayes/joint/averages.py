@@ -15,7 +15,7 @@ from holevo_sdp.bayes.joint.grid import MAX_NODES, NEGLIGIBLE_WEIGHT, Grid, Inte
 from holevo_sdp.bayes.joint.models import Local, LocalModels, Scores
 from holevo_sdp.bayes.joint.prior import DirichletPrior, ProductPrior
 from holevo_sdp.bayes.joint.study import Study
-from holevo_sdp.bayes.result import BayesBound, around, bayes_bound
+from holevo_sdp.bayes.result import BayesBound, bayes_bound
 from holevo_sdp.bounds.cramer_rao import sld_bound
 from holevo_sdp.bounds.holevo import holevo_bound
 from holevo_sdp.bounds.report import Ends
@@ -64,7 +64,8 @@ def averaged(study: Study, local: Local, tol: float) -> BayesBound:
             ends += weights[numbers] @ np.column_stack([np.maximum(lower, 0), upper]) ** 2
         # Once the upper end is infinite, the lower one only says how well the model's errors are known.
         witness = ends[0] if np.isfinite(ends[1]) else np.inf
-        return Integrals(ends, np.array([witness]), np.array([[witness]]))
+        noise = ends[1] - ends[0] if np.isfinite(ends[1]) else 0
+        return Integrals(ends, np.array([witness]), np.array([[witness]]), noise)
 
     # The Holevo bound changes its formula where the optimal H reaches its edge.
     has_kinks = local == "holevo" and len(study.root) > 1
@@ -75,11 +76,11 @@ def averaged(study: Study, local: Local, tol: float) -> BayesBound:
         note += " The state does not determine a wanted quantity, somewhere under the prior."
     elif error == np.inf:
         note += " The integral does not settle, and may diverge."
-    n, integrated = study.copies, around(np.full(len(study.copies), lower), np.array(error))
-    ends = Ends(integrated.lower / n, integrated.upper / n)
-    return bayes_bound(
-        "Averaged Cramer-Rao", study.shape, ends, Ends(ends.lower, (upper + error) / n), note=note, tol=tol
-    )
+    widened = Ends((lower - error) / study.copies, (upper + error) / study.copies)
+    # A change within the noise of the integrand is the model's doing, and not the rule's.
+    own_error = error if upper < np.inf and error > upper - lower else 0
+    integrated = Ends(lower / study.copies, (lower + 2 * own_error) / study.copies)
+    return bayes_bound("Averaged Cramer-Rao", study.shape, integrated, widened, note=note, tol=tol)
 
 
 def van_trees(study: Study, local: Local, tol: float) -> BayesBound:
@@ -107,7 +108,7 @@ def van_trees(study: Study, local: Local, tol: float) -> BayesBound:
         ends = [
             _van_trees_ends(together.repeated(n).with_classical(own_scores), G, G_errors, tol) for n in study.copies
         ]
-        return Integrals(np.transpose(ends), np.array(ends)[:, 0], np.array(ends)[:, :1])
+        return Integrals(np.transpose(ends), np.array(ends)[:, 0], np.array(ends)[:, :1], np.array(ends)[:, 2])
 
     most_nodes = min(models.most_nodes, MAX_NODES // 4)
     (lower, upper, shifts), errors = settled(prior.axes, orders, integrate, _INTEGRATION_SHARE * tol, most_nodes)

@@ -36,6 +36,15 @@ class Basis(NamedTuple):
     dU: Array
 
 
+class _GaussRule(NamedTuple):
+    """The nodes as `s` and as `u`, their `weights`, and all the `Q` that they can tell apart, as in `Basis`."""
+
+    s: Array
+    u: Array
+    weights: Array
+    Q: Array
+
+
 class _Stretched(NamedTuple):
     """du/ds is proportional to (1 - s^2)^`power`."""
 
@@ -147,28 +156,27 @@ class Polynomials:
             following = (s - self._c[a]) * now - self._b[a] * before
             self._b[a + 1] = np.sqrt(following @ following)
             now, before = following / self._b[a + 1], now
-        self._rules: dict[int, tuple[Array, Array, Array]] = {}
+        self._rules: dict[int, _GaussRule] = {}
 
     def rule(self, order: int) -> tuple[Array, Array]:
         """The nodes u and their weights."""
-        return self._gauss(order)[1:]
+        return self._gauss(order)[1:3]
 
     def orthonormal(self, count: int, order: int) -> Array:
         """The Q of `basis` alone."""
-        s, _, weights = self._gauss(order)
-        return np.sqrt(weights)[:, None] * self._values(s, count)
+        return self._gauss(order).Q[:, :count]
 
     def basis(self, count: int, order: int) -> Basis:
-        s, u, weights = self._gauss(order)
+        s, u, weights, Q = self._gauss(order)
         cells, ends = self._cell_integrals(s, count, self._prior.pdf)
         # Each flux is summed from the nearer end, because far into a tail it is a small difference of the rest.
         from_below = (np.cumsum(cells, axis=0) - cells)[ends]
         from_above = np.cumsum(cells[::-1], axis=0)[::-1][ends]
         V = np.where((weights.cumsum() < 0.5)[:, None], from_below, -from_above) / self._prior.density(u)[:, None]
         V[:, 0] = 0
-        Q, roots = self._values(s, count), np.sqrt(weights)[:, None]
+        Q, roots = Q[:, :count], np.sqrt(weights)[:, None]
         dU = np.column_stack([np.zeros(order), Q[:, :-1]])
-        return Basis(roots * Q, roots * V, roots * self._trial_values(s, count), roots * dU)
+        return Basis(Q, roots * V, roots * self._trial_values(s, count), dU)
 
     def trial_values(self, u: Array, count: int) -> Array:
         """U (len(u), count) at any points."""
@@ -183,12 +191,13 @@ class Polynomials:
         below = -np.cumsum(cells[: ends[0]][::-1], axis=0)[::-1]
         return np.column_stack([np.ones(len(s)), np.vstack([below, above])[ends[1:]]])
 
-    def _gauss(self, order: int) -> tuple[Array, Array, Array]:
-        """s, u and the weights."""
+    def _gauss(self, order: int) -> _GaussRule:
         if order not in self._rules:
             s = np.linalg.eigvalsh(np.diag(self._c[:order]) + np.diag(self._b[1:order], -1))
-            weights = 1 / (self._values(s, order) ** 2).sum(1)
-            self._rules[order] = s, self._coordinate.u(s), weights / weights.sum()
+            values = self._values(s, order)
+            weights = 1 / (values**2).sum(1)
+            weights /= weights.sum()
+            self._rules[order] = _GaussRule(s, self._coordinate.u(s), weights, np.sqrt(weights)[:, None] * values)
         return self._rules[order]
 
     def _values(self, s: Array, count: int) -> Array:

@@ -6,7 +6,7 @@ one, and the change counts as the error of the quadrature.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,15 +59,15 @@ class _Design(NamedTuple):
 
     def orders(self, local: Local) -> tuple[list[int], list[int]]:
         """Those of the rule to solve on and of the one to check on. The Holevo bound has kinks, and needs more."""
-        extra = 2 + 3 * self.stretches
+        extra = 2 + 2 * self.stretches
         first = np.maximum((2 if local == "holevo" else 1) * self.sizes + extra, self.least_orders)
         second = 3 * first // 2 + 1 if local == "holevo" else first + np.maximum(3, first // 8)
         return first.tolist(), second.tolist()
 
-    def fits(self, local: Local, count: int, most_nodes: float) -> bool:
+    def fits(self, local: Local, count: int, most_nodes: float, share: float = 1) -> bool:
         orders = self.orders(local)[1]
         unknowns = count * len(self.sizes) * math.prod(self.sizes.tolist())
-        is_solvable = local == "sld" or unknowns <= biased_sld.MAX_DENSE
+        is_solvable = local == "sld" or unknowns <= share * biased_sld.MAX_DENSE
         return is_solvable and math.prod(orders) <= most_nodes and max(orders) <= MAX_ORDER
 
 
@@ -123,13 +123,13 @@ def optimal_biased(study: Study, local: Local, tol: float | None) -> BayesBound:
     mean_information = np.tensordot(rough.weights, _floored(models.scores(rough, "sld"), prior)[0].information, 1)
     trials = []
     for copies in tracked(study.copies.tolist(), "Optimal biased", "value"):
-        design = _first_design(prior, copies * mean_information, least_orders, tol)
+        design = _first_design(prior, copies * mean_information, least_orders, local, tol)
         trials.append(_closed(_Problem(study, prior, models, local, copies, tol), design))
 
     lower, upper, shifts, variances = np.array([trial[:4] for trial in trials]).T
     # However little information there is, a constant estimate costs no more than the variance.
     widened = Ends(lower - shifts, np.minimum(upper + shifts, np.maximum(variances, upper)))
-    extras = {"method": _METHOD, "tol": tol, "widest": widest, "bias": _Bias(study, prior, trials)}
+    extras: dict[str, Any] = {"method": _METHOD, "tol": tol, "widest": widest, "bias": _Bias(study, prior, trials)}
     name = "Optimal biased" if local == "sld" else "Holevo optimal biased"
     return bayes_bound(name, study.shape, Ends(lower, upper), widened, variance=variances.max(), **extras)
 
@@ -143,15 +143,16 @@ class _Problem(NamedTuple):
     tol: float
 
 
-def _first_design(prior: ProductPrior, information: Array, least_orders: Array, tol: float) -> _Design:
+def _first_design(prior: ProductPrior, information: Array, least_orders: Array, local: Local, tol: float) -> _Design:
     """The bias has layers at the ends, as thin as the local error. Each stretch resolves them with its own size."""
     layers = np.sqrt(np.linalg.inv(information).diagonal())
     stretches, sizes = np.zeros(len(layers), int), np.full(len(layers), float(_SIZE_WITHOUT_LAYER))
     for index, (axis, layer) in enumerate(zip(prior.axes, layers, strict=True)):
         if axis.is_bounded and not axis.is_periodic:
             ratio = np.ptp(axis.prior.edges) / layer
-            needed = np.array([5 + 2 * ratio**0.5, 2 + 6 * ratio**0.25, 9.5 * ratio ** (1 / 6)])
-            stretches[index] = (needed + 3 * np.arange(3)).argmin()
+            needed = np.array([5 + 2 * ratio**0.5, 2 + 6 * ratio**0.25, 10.5 * ratio ** (1 / 6)])
+            # A stretch costs further nodes, which matters unless a dense solve takes the time.
+            stretches[index] = (needed + 3 * np.arange(3) * (local == "sld")).argmin()
             sizes[index] = needed[stretches[index]]
     # Those sizes are for six digits.
     sizes *= max(math.log10(tol) / -6, 0.6)
@@ -161,15 +162,15 @@ def _first_design(prior: ProductPrior, information: Array, least_orders: Array, 
 def _closed(problem: _Problem, design: _Design) -> _Trial:
     """The best of each end, over spaces that grow from this `design` until the bracket closes or the next is too large."""
     local, count, most_nodes = problem.local, len(problem.study.root), min(problem.models.most_nodes, _MAX_NODES)
-    while not design.fits(local, count, most_nodes):
+    # A dense solve of the largest size takes eight times as long as one of half that, which is often enough.
+    while not design.fits(local, count, most_nodes, share=0.5 if design.sizes.max() > _LEAST_SIZE else 1):
         if design.sizes.max() <= _LEAST_SIZE and not design.stretches.any() and not design.least_orders.any():
             raise TooLargeError(f"The optimal biased bound of {count} wanted quantities is too large to solve.")
         design = _smaller(design)
     best = _trial(problem, design)
     while best.upper > best.lower * (1 + problem.tol) + _LEAST_INFORMATION * problem.tol * best.variance:
-        grown = [
-            design._replace(sizes=np.ceil(factor * design.sizes).astype(int)) for factor in (_GROWTH, _GROWTH**0.3)
-        ]
+        sizes = np.maximum(np.round(_GROWTH * design.sizes).astype(int), design.sizes + 1)
+        grown = [design._replace(sizes=sizes), design._replace(sizes=design.sizes + 1 + design.sizes // 12)]
         if not (fitting := [larger for larger in grown if larger.fits(local, count, most_nodes)]):
             break
         design = fitting[0]

@@ -31,7 +31,13 @@ _MOST_STEPS, _MOST_NODE_STEPS = 40, 60
 _HALVINGS, _SUFFICIENT_GAIN = 10, 0.3
 
 # A step in H goes at most this far to the boundary. It has converged once it goes less than the second share.
-_BOUNDARY_FRACTION, _SETTLED = 0.7, 1e-4
+_BOUNDARY_FRACTION, _SETTLED = 0.7, 1e-2
+
+# q can be flat in some directions, so this share of Q is added to its curvature.
+_LEAST_CURVATURE = 1e-8
+
+# The eigenvalues of H stay this far from -1 and 1, which rounding would otherwise reach.
+_LEAST_SLACK = 1e-12
 
 
 class _AtNodes(NamedTuple):
@@ -153,11 +159,17 @@ class _Path(NamedTuple):
                 yield trial
             if is_centred and mu < _LAST_BARRIER_SHARE * self.tol * self.size:
                 return
-            for length in 0.5 ** np.arange(_HALVINGS):
+            # Where q is nearly flat, a Newton step can be far longer than the field itself.
+            longest = min(1, np.linalg.norm(y) / np.linalg.norm(step)) if step.any() else 1
+            for length in longest * 0.5 ** np.arange(_HALVINGS):
                 moved = _best_at_nodes(field(y + length * step), self.scores, self.weights, mu, nodes.b)
                 if merit(y + length * step, moved) > before + _SUFFICIENT_GAIN * length * promise:
+                    y, nodes = y + length * step, moved
                     break
-            y, nodes = y + length * step, moved
+            else:
+                if not is_centred:  # Rounding has ended the progress.
+                    yield trial
+                    return
             if is_centred:
                 mu /= _BARRIER_FALL
                 nodes = _best_at_nodes(field(y), self.scores, self.weights, mu, nodes.b)
@@ -173,9 +185,14 @@ def _best_at_nodes(field: Array, scores: Scores, weights: Array, mu: float, star
     for _ in range(_MOST_NODE_STEPS):
         at = _derivatives(b[moving], forces[moving], t[moving], mu)
         step = -np.linalg.solve(at.hessian, at.gradient[..., None])[..., 0]
-        reach = -np.linalg.eigvalsh(np.einsum("na,nakl->nkl", step, at.edges))[:, 0]
-        b[moving] += step / np.maximum(reach / _BOUNDARY_FRACTION, 1)[:, None]
-        if not (moving := moving[reach > _SETTLED]).size:
+        # These are the shares by which the step changes the eigenvalues of 1 + H.
+        changes = np.linalg.eigvalsh(np.einsum("na,nakl->nkl", step, at.edges))
+        b[moving] += step / np.maximum(-changes[:, :1] / _BOUNDARY_FRACTION, 1)
+        matters = -np.vecdot(step, at.gradient) * weights[moving] > _SETTLED**2 * mu / len(weights)
+        is_pinned = at.values[:, 0] <= _LEAST_SLACK - 1
+        if not (
+            moving := moving[(np.abs(changes).max(1) > _SETTLED) & matters & ~(is_pinned & (changes[:, 0] < -1))]
+        ).size:
             break
 
     at = _derivatives(b, forces, t, mu)
@@ -185,7 +202,7 @@ def _best_at_nodes(field: Array, scores: Scores, weights: Array, mu: float, star
     Q = Q.reshape(len(Z), Z[0].size, -1)
     # Up to a factor of -2, these are the mixed derivatives of q in b and Z.
     mixed = flatten((V.conj()[:, None] @ (at.pushed * at.resolvents[:, None]) @ at.vectors.mT[:, None]).real.mT)
-    curvature = Q - 2 * mixed.mT @ np.linalg.solve(at.hessian, mixed)
+    curvature = (1 + _LEAST_CURVATURE) * Q - 2 * mixed.mT @ np.linalg.solve(at.hessian, mixed)
     q = (np.abs(at.x) ** 2 / at.resolvents).sum((1, 2))
     return _AtNodes(b, q, -mu * np.log1p(at.values).sum(1), Q, curvature)
 
@@ -199,6 +216,7 @@ def _derivatives(b: Array, forces: Array, purities: Array, mu: float) -> _Deriva
     units = np.eye(count**2).reshape((count,) * 4)[np.triu_indices(count, 1)]
     E = 1j * (units - units.mT)
     values, vectors = np.linalg.eigh(np.tensordot(b, E, 1))
+    values = np.clip(values, _LEAST_SLACK - 1, 1 - _LEAST_SLACK)
     resolvents = 1 / (1 + purities[..., None] * values[:, None])
     x = forces @ vectors.conj() * resolvents
     turned = adjoint(vectors)[:, None] @ E @ vectors[:, None]

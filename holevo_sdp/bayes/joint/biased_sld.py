@@ -18,7 +18,7 @@ from holevo_sdp.bayes.joint.grid import along
 from holevo_sdp.bayes.joint.trial_space import TrialSpace
 
 # The most unknowns of a dense system.
-MAX_DENSE = 5000
+MAX_DENSE = 6000
 
 # Conjugate gradients get so many steps if a dense system could take over, and otherwise the second number.
 _FEW_STEPS, _MOST_STEPS = 60, 600
@@ -79,7 +79,7 @@ def _flux_preconditioner(space: TrialSpace, J: Array) -> Callable[[Array], Array
     for axis, basis in enumerate(space.bases):
         weighted = np.sqrt(space.marginal(J[axis, axis], axis))[:, None] * basis.V
         _, sizes, directions = np.linalg.svd(weighted[:, 1:], full_matrices=False)
-        turns.append(scipy.linalg.block_diag(1, directions))
+        turns.append(scipy.linalg.block_diag(np.eye(1), directions))
         diagonals.append(np.append(weighted[:, 0] @ weighted[:, 0] or 1, sizes**2))
     inverse = space.exists / np.reshape(np.meshgrid(*diagonals, indexing="ij"), space.exists.shape)
     pull = inverse * space.diverges

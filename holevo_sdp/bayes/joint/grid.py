@@ -60,11 +60,15 @@ class Settled(NamedTuple, Generic[Result]):
 
 
 class Integrals(NamedTuple, Generic[Result]):
-    """A `result` with C `values`, which are accurate once the `witnesses` (C, .), in the same units, have settled."""
+    """A `result` with C `values`, which are accurate once the `witnesses` (C, .), in the same units, have settled.
+
+    They cannot settle further than the `noise` of the integrand.
+    """
 
     result: Result
     values: Array
     witnesses: Array
+    noise: Array | float = 0
 
 
 def product_points(lines: Sequence[Array]) -> Array:
@@ -104,7 +108,7 @@ def settled(
         with np.errstate(invalid="ignore", divide="ignore"):
             changes = np.abs(np.where(now.witnesses == before.witnesses, 0, now.witnesses - before.witnesses)).sum(1)
             errors = np.maximum(changes, last_changes) if has_kinks else changes
-            is_settled = errors <= tol * now.values + 64 * EPS * np.abs(now.witnesses).sum(1)
+            is_settled = errors <= tol * now.values + now.noise + 64 * EPS * np.abs(now.witnesses).sum(1)
             if is_settled.all() or not _fits(_next_orders(orders, most_nodes), most_nodes):
                 rest = np.where(changes < last_changes, changes**2 / (last_changes - changes), np.inf)
                 # With kinks, one change can exceed the last although both are tiny.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -72,15 +73,26 @@ class Interpolation(NamedTuple):
             low <= line.min() and line.max() <= high for line, (low, high) in zip(lines, self.ranges, strict=True)
         )
 
-    def values(self, lines: Sequence[Array], slope: int | None = None) -> Array:
-        """(N, *shape) on the product of the `lines`: the function, or its derivative along the axis `slope`."""
-        matrices = []
-        for axis, (line, (low, high)) in enumerate(zip(lines, self.ranges, strict=True)):
-            order = self.coefficients.shape[1 + axis]
-            matrix = chebyshev.chebvander((2 * line - low - high) / (high - low), order - 1)
-            if axis == slope:
-                matrix = matrix[:, :-1] @ chebyshev.chebder(np.eye(order), scl=2 / (high - low))
-            matrices.append(matrix)
+    def values(self, lines: Sequence[Array]) -> Array:
+        """(N, *shape), on the product of the `lines`."""
+        return self._summed(self._polynomials(lines))
+
+    def jets(self, lines: Sequence[Array]) -> tuple[Array, Array]:
+        """Those values, and their derivatives (N, p, *shape)."""
+        matrices, slopes = self._polynomials(lines), []
+        for axis, (matrix, width) in enumerate(zip(matrices, np.ptp(self.ranges, axis=1), strict=True)):
+            derivative = matrix[:, :-1] @ _differentiation(matrix.shape[1]) * (2 / width)
+            slopes.append(self._summed([*matrices[:axis], derivative, *matrices[axis + 1 :]]))
+        return self._summed(matrices), np.stack(slopes, axis=1)
+
+    def _polynomials(self, lines: Sequence[Array]) -> list[Array]:
+        """Each axis's Chebyshev polynomials on its line."""
+        axes = zip(lines, self.ranges, self.coefficients.shape[1:], strict=True)
+        return [
+            chebyshev.chebvander((2 * line - low - high) / (high - low), order - 1) for line, (low, high), order in axes
+        ]
+
+    def _summed(self, matrices: list[Array]) -> Array:
         return along(self.coefficients, matrices).T.reshape(-1, *self.shape)
 
 
@@ -105,7 +117,17 @@ def _nodes(ends: Array, order: int) -> Array:
 
 
 def _series(values: Array, orders: Sequence[int]) -> Array:
-    """The coefficients (entries, *orders), from `values` at the nodes. There the polynomials are orthogonal."""
-    matrices = [chebyshev.chebvander(chebyshev.chebpts1(order), order - 1).T for order in orders]
-    matrices = [matrix / np.vecdot(matrix, matrix)[:, None] for matrix in matrices]
-    return along(values.reshape(len(values), -1).T, matrices).reshape(-1, *orders)
+    """The coefficients (entries, *orders), from `values` at the nodes."""
+    return along(values.reshape(len(values), -1).T, list(map(_analysis, orders))).reshape(-1, *orders)
+
+
+@cache
+def _analysis(order: int) -> Array:
+    """The matrix that takes values at the nodes to coefficients. There the polynomials are orthogonal."""
+    polynomials = chebyshev.chebvander(chebyshev.chebpts1(order), order - 1).T
+    return polynomials / np.vecdot(polynomials, polynomials)[:, None]
+
+
+@cache
+def _differentiation(order: int) -> Array:
+    return chebyshev.chebder(np.eye(order))

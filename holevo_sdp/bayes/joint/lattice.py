@@ -16,7 +16,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import scipy
 
-from holevo_sdp.arrays import Array
+from holevo_sdp.arrays import Array, anywhere
 from holevo_sdp.bayes.joint.axes import Axis
 from holevo_sdp.bayes.joint.grid import along
 from holevo_sdp.errors import ModelError, TooLargeError
@@ -155,7 +155,7 @@ def _are_rough(lattice: Lattice, beta: float, limit: float) -> Array:
 
 def _by_axis(flags: Array) -> list[Array]:
     """For each axis, whether any node at each of its places is flagged."""
-    return [np.moveaxis(flags, axis, 0).reshape(length, -1).any(1) for axis, length in enumerate(flags.shape)]
+    return [anywhere(np.moveaxis(flags, axis, 0).reshape(size, -1), 1) for axis, size in enumerate(flags.shape)]
 
 
 def _is_cut_short(line: Line, is_alive: Array) -> bool:

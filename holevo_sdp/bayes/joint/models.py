@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, flatten, norm, real_view, squared_norm, triangular_factor
+from holevo_sdp.arrays import EPS, Array, anywhere, flatten, norm, real_view, squared_norm, triangular_factor
 from holevo_sdp.bayes.joint.grid import NEGLIGIBLE_WEIGHT, Grid
 from holevo_sdp.bayes.joint.interpolation import Interpolation
 from holevo_sdp.bayes.joint.prior import ProductPrior
@@ -21,17 +21,20 @@ from holevo_sdp.models.base import AnyModel, state_of
 from holevo_sdp.models.families.family import Family
 from holevo_sdp.models.families.source import Value
 from holevo_sdp.models.inputs import LARGEST_DEFECT, as_between
-from holevo_sdp.models.model import Model
+from holevo_sdp.models.model import Model, require_matrices
 from holevo_sdp.models.precision import Errors
 from holevo_sdp.solvers.holevo import structured as holevo
 from holevo_sdp.solvers.holevo.certificate import HolevoProblem
 
 Local = Literal["sld", "holevo"]
 
-# The series is made this share of the tolerance exact, because its slopes lose some digits; but only within these limits.
-_SERIES_SHARE, _FINEST_SERIES, _COARSEST_SERIES = 1e-5, 1e-14, 1e-11
+# A series is made this exact, and then as exact as rounding allows if faint levels need that.
+_SERIES_PRECISIONS = 1e-11, 1e-14
 
-# It is used if the errors of its scores are below this share of the tolerance, on a grid of so many nodes a side.
+# Scores below this, in units of 1 / spread, are as good as none.
+_NO_SCORE = 1e-5
+
+# The series is used if the errors of its scores are below this share of the tolerance, on a grid of so many nodes a side.
 _SCORE_SHARE, _TRIAL_ORDER = 0.02, 3
 
 # Numerical derivatives take about so many calls for each parameter.
@@ -166,8 +169,7 @@ class LocalModels:
     def _interpolated(self, series: Interpolation, lines: list[Array], chosen: Array) -> AnyModel:
         assert self._study.states is not None
         output = self._study.states.source.output
-        states = series.values(lines)[chosen]
-        slopes = np.stack([series.values(lines, slope=axis)[chosen] for axis in range(len(lines))], axis=1)
+        states, slopes = (part[chosen] for part in series.jets(lines))
         errors = np.broadcast_to([series.errors, *series.slope_errors], (len(states), 1 + len(lines), *series.shape))
         units = output.units(states)
         natural = np.abs(units.natural(errors, np.arange(len(states))))
@@ -184,7 +186,9 @@ class LocalModels:
         def sample(u: Array) -> Array:
             values = source.values(source.arguments.points(origin, prior.parameters(u)))
             self._atol = max(self._atol, *(value.atol for value in values if isinstance(value, Value)), 0)
-            return np.array([value.array if isinstance(value, Value) else value.rho for value in values])
+            return np.array(
+                [value.array if isinstance(value, Value) else require_matrices(value).rho for value in values]
+            )
 
         first = source.value(origin)
         self._entries = first.array.size if isinstance(first, Value) else state_of(first).modes.gains.size
@@ -195,19 +199,21 @@ class LocalModels:
         has_slopes = source.derivative is not None or not isinstance(first, Value)
         direct_calls = nodes * (2 if has_slopes else 1 + _CALLS_PER_SLOPE * len(prior.axes))
         ranges = np.array([axis.prior.edges[[0, -1]] for axis in prior.axes])
-        precision = float(np.clip(_SERIES_SHARE * tol, _FINEST_SERIES, _COARSEST_SERIES))
-        try:
-            with np.errstate(all="ignore"):
-                most_calls = min(direct_calls, _MOST_SERIES_CALLS)
-                series = Interpolation.of(sample, ranges, generic_point(prior), precision, most_calls)
-        except (ValueError, ArithmeticError):  # the box reaches far into the tails, where there need be no state
-            return None
-        return series if series is not None and self._is_accurate(series, tol) else None
+        most_calls = min(direct_calls, _MOST_SERIES_CALLS)
+        for precision in _SERIES_PRECISIONS:
+            try:
+                with np.errstate(all="ignore"):
+                    series = Interpolation.of(sample, ranges, generic_point(prior), precision, most_calls)
+            except (ValueError, ArithmeticError):  # the box reaches far into the tails, where there need be no state
+                return None
+            if series is None or self._is_accurate(series, tol):
+                return series
+        return None
 
     def _is_accurate(self, series: Interpolation, tol: float) -> bool:
         """Whether the scores keep their digits, beside the information that the prior's width stands for."""
         grid = Grid.of([axis.rule(_TRIAL_ORDER) for axis in self._prior.axes])
-        least_sizes = np.array([_SERIES_SHARE / axis.prior.spread for axis in self._prior.axes])
+        least_sizes = np.array([_NO_SCORE / axis.prior.spread for axis in self._prior.axes])
         for _, model in self._batches(grid, series):
             errors, sizes = _score_errors(model), norm(state_of(model).modes.amplitudes)
             if _changes_rank(model).any() or (errors > _SCORE_SHARE * tol * sizes + tol * least_sizes).any():
@@ -253,4 +259,4 @@ def _score_errors(model: AnyModel) -> Array:
 
 def _changes_rank(model: AnyModel) -> Array:
     kernel = state_of(model).kernel
-    return (norm(kernel.poles) > kernel.limits).any(1)
+    return anywhere(norm(kernel.poles) > kernel.limits, 1)

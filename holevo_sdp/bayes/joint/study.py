@@ -196,7 +196,7 @@ class Study:
         """The integrals on a rule that is fine enough. Samples are their own rule, and so have no error."""
         prior = self.prior
         if isinstance(prior, DiscretePrior):
-            result, values, _ = integrate(Rule(prior.points, prior.weights))
+            result, values, *_ = integrate(Rule(prior.points, prior.weights))
             return Settled(result, np.zeros(len(values)))
 
         def on_grid(grid: Grid) -> Integrals[Result]:
@@ -216,7 +216,7 @@ class Study:
                 functions = axis.functions(order, stretch=0)
                 line, weights = functions.rule(order)
                 has_weight = weights > _TAIL_MASS
-                u = np.tile(generic_point(prior), (np.count_nonzero(has_weight), 1))
+                u = np.tile(generic_point(prior), (int(has_weight.sum()), 1))
                 u[:, index] = line[has_weight]
                 values = self._signatures(prior.parameters(u))
                 values = np.sqrt(weights[has_weight]) * (values - np.vecdot(values, weights[has_weight])[:, None])
@@ -306,7 +306,8 @@ def generic_point(prior: ProductPrior) -> Array:
 
 def single_parameter(asked: Asked) -> tuple[Prior, float] | None:
     """The prior and the weight, if there is one parameter and one wanted quantity. Otherwise None."""
-    source, prior = asked.source, asked.prior
+    source, names = asked.source, tuple[str, ...]()
+    prior: Any = asked.prior
     family = source if isinstance(source, Family) else None
     arguments = source_of(family).arguments if family else None
     if isinstance(prior, Mapping) and len(prior) == 1:

@@ -76,7 +76,7 @@ class TrialSpace:
         return np.stack([along(coefficients, matrices) for matrices in self._slopes], axis=1)
 
     def slopes_adjoint(self, field: Array) -> Array:
-        return sum(along(field[:, i], [a.T for a in matrices]) for i, matrices in enumerate(self._slopes))
+        return reduce(np.add, (along(field[:, i], [a.T for a in own]) for i, own in enumerate(self._slopes)))
 
     def flux(self, coefficients: Array) -> Array:
         """Z (K, p, N)."""
@@ -106,7 +106,7 @@ class TrialSpace:
         `curvature` is (k, p, k, p, N). If k is 1, it serves each of the K `right_sides` (K, p, size) by itself.
         """
         count, axes = curvature.shape[:2]
-        matrix = np.zeros((count, axes, self.size) * 2)
+        matrix: Array = np.zeros((count, axes, self.size) * 2)
         for i, j in zip(*np.triu_indices(axes), strict=True):
             block = self._gram(self._fluxes[i], self._fluxes[j], curvature[:, i, :, j])
             np.einsum("kaka->ka", block)[:] += self.diverges[i] & self.diverges[j]

@@ -103,7 +103,7 @@ class Levels:
             bias = (constraints @ z).T - self.target
         else:
             unscaled = (self.direction @ constraints).T
-            z = unscaled * np.vdot(self.direction, self.target) * reciprocal(np.vdot(unscaled, unscaled))
+            z = unscaled * np.vdot(self.direction, self.target) * reciprocal(squared_norm(unscaled.ravel()))
             bias = self.target * (not z.any())
         estimates = z / roots[:, None]
 
