@@ -9,11 +9,11 @@ from holevo_sdp import bayes
 from tests import priors
 
 
-def drawn(seed, most_parameters):
-    """A family of dimension 2 to 6, a prior of one of four kinds, and a question."""
+def drawn(seed, most_parameters, least_dimension=2):
+    """A family of dimension up to 6, a prior of one of four kinds, and a question."""
     rng = np.random.default_rng(seed)
     count = rng.integers(2, most_parameters + 1)
-    family, box, _ = priors.random_family(rng, rng.integers(2, 7), count)
+    family, box, _ = priors.random_family(rng, rng.integers(least_dimension, 7), count)
     centres, widths, mixing = np.mean(box, axis=1), np.ptp(box, axis=1), rng.normal(size=(count, 2 * count))
     kinds = [
         box,
@@ -43,7 +43,8 @@ def moments(seed):
 
 
 def biased(seed):
-    family, prior, asked = drawn(seed, 3)
+    """Without qubits, whose information about so many parameters is often singular."""
+    family, prior, asked = drawn(seed, 3, least_dimension=3)
     copies = 10 ** (seed // 4 % 7)
     bounds = [bayes.optimal_biased_bound(family, prior, copies=copies, **asked)]
     if copies == 1:
@@ -52,7 +53,7 @@ def biased(seed):
 
 
 def biased_holevo(seed):
-    family, prior, asked = drawn(seed, 3)
+    family, prior, asked = drawn(seed, 3, least_dimension=3)
     copies = 10 ** (seed // 4 % 7)
     bounds = [
         bayes.optimal_biased_bound(family, prior, copies=copies, **asked, local=local, tol=tol)

@@ -63,8 +63,8 @@ def optimal_biased_bound(
     TooLargeError
         For more than 4 parameters.
     ConvergenceError
-        If the bracket stays wider than both `tol` and 1e-4. The error's `bound` holds it. With "holevo" such a
-        bracket is returned, and `note` says so.
+        If the bracket of one parameter stays wider than 1e-4. The error's `bound` holds it. For several parameters such
+        a bracket is returned, and `note` says so.
 
     References
     ----------

@@ -33,8 +33,9 @@ from holevo_sdp.arrays import EPS, Array, adjoint, hermitian_part, reciprocal, s
 _SAME_LEVEL = 1e-9
 
 # To neglect a coupling adds about its size times that of the level's scores to the asymmetry. A coupling counts as
-# absent, or two of its eigenvalues as equal, if that is below this share of the asymmetry that is allowed.
-_NEGLECTED_SHARE = 1e-4
+# absent, or two of its eigenvalues as equal, if that is below a share of the asymmetry that is allowed. The first share
+# cuts a tail shorter, and the second is tried if that has cut through a symmetry.
+_NEGLECTED_SHARES = 0.05, 1e-4
 
 # However faint a level is, eigenvalues that differ by this share of its couplings are told apart.
 _COARSEST_RESOLUTION = 1e-5
@@ -104,16 +105,17 @@ def decomposition(roots: Array, errors: Array, rows: Array, most_asymmetry: floa
     # These commute with the same unitaries as the derivatives, and have the norms of the scores.
     generators = whole_slds(rows) * root_means
     levels = _level_numbers(populations, errors)
-    negligible = _NEGLECTED_SHARE * most_asymmetry
-    all_bases = _connected_bases(_multiplets(generators, levels, negligible), negligible)
-    if all_bases is None:
-        return None
-
     derivatives = generators * root_means
-    parts = [_part(populations, derivatives, levels, bases) for bases in all_bases]
-    parts = [part for part in parts if part.information > negligible]
-    asymmetry = _asymmetry(populations, derivatives, _put_back(populations, parts))
-    return Decomposition(parts, asymmetry) if asymmetry <= most_asymmetry else None
+    for negligible in (share * most_asymmetry for share in _NEGLECTED_SHARES):
+        all_bases = _connected_bases(_multiplets(generators, levels, negligible), negligible)
+        if all_bases is None:
+            return None
+        parts = [_part(populations, derivatives, levels, bases) for bases in all_bases]
+        parts = [part for part in parts if part.information > negligible]
+        asymmetry = _asymmetry(populations, derivatives, _put_back(populations, parts))
+        if asymmetry <= most_asymmetry:
+            return Decomposition(parts, asymmetry)
+    return None
 
 
 def _level_numbers(populations: Array, errors: Array) -> Array:

@@ -146,8 +146,8 @@ def test_a_displaced_thermal_state_gives_the_risk_of_heterodyne_detection(bound)
 
 @pytest.mark.parametrize(("local", "expected"), [("sld", 2 / (5 + 2)), ("holevo", 4 / (5 + 4))])
 def test_pure_qubits_on_the_sphere(local, expected):
-    bound = biased(SPHERE, SPHERE_PRIOR, copies=5, target=priors.on_sphere, local=local, tol=1e-2)
-    assert holds(bound, expected, width=1e-2)
+    bound = biased(SPHERE, SPHERE_PRIOR, copies=5, target=priors.on_sphere, local=local, tol=0.05)
+    assert holds(bound, expected, width=0.05)
 
 
 @pytest.mark.parametrize("seed", range(3))

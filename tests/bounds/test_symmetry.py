@@ -104,7 +104,7 @@ def test_a_false_symmetry_never_gives_a_false_bound(seed, flaw, faintest):
     whole = reduction_of(rho, drho, tol=0)
     truth = structured.solve(whole.problem, 1e-9)
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"_SAME_LEVEL": 0.5, "_NEGLECTED_SHARE": 0.2, "_COARSEST_RESOLUTION": 0.05}.items():
+        for name, value in {"_SAME_LEVEL": 0.5, "_NEGLECTED_SHARES": [0.2], "_COARSEST_RESOLUTION": 0.05}.items():
             patch.setattr(f"holevo_sdp.geometry.irreducible.{name}", value)
         split = reduction_of(rho, drho, tol=100 * flaw if flaw < 0.01 else 1)
     bracket = structured.solve(split.problem, 1e-9)

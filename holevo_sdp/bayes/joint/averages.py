@@ -48,7 +48,10 @@ _OTHER_OPTIMA = 4
 def averaged(study: Study, local: Local, tol: float) -> BayesBound:
     prior = study.density("averaged_cramer_rao")
     orders = study.orders(prior, tol)
-    models = LocalModels(study, prior, tol, MAX_NODES if local == "holevo" else _ALL_GRIDS * math.prod(orders.tolist()))
+    # The Holevo bound changes its formula where the optimal H reaches its edge.
+    has_kinks = local == "holevo" and len(study.root) > 1
+    nodes = MAX_NODES if has_kinks else _ALL_GRIDS * math.prod(orders.tolist())
+    models = LocalModels(study, prior, tol, nodes, feels_prior=False)
 
     def integrate(grid: Grid) -> Integrals[Array]:
         nodes, weights, ends = grid.nodes, grid.weights, np.zeros(2)
@@ -67,8 +70,6 @@ def averaged(study: Study, local: Local, tol: float) -> BayesBound:
         noise = ends[1] - ends[0] if np.isfinite(ends[1]) else 0
         return Integrals(ends, np.array([witness]), np.array([[witness]]), noise)
 
-    # The Holevo bound changes its formula where the optimal H reaches its edge.
-    has_kinks = local == "holevo" and len(study.root) > 1
     integral = settled(prior.axes, orders, integrate, _INTEGRATION_SHARE * tol, models.most_nodes, has_kinks)
     (lower, upper), (error,) = integral
     note = "This is no bound on biased estimators."

@@ -19,7 +19,6 @@ from holevo_sdp.bayes.joint.prior import ProductPrior
 from holevo_sdp.bayes.joint.study import Study
 from holevo_sdp.bayes.joint.trial_space import TrialSpace
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
-from holevo_sdp.bounds.bound import WIDEST_GAP
 from holevo_sdp.bounds.report import Ends
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.models.inputs import as_finite_real
@@ -35,6 +34,9 @@ _SLD_TOLERANCE, _HOLEVO_TOLERANCES = 1e-6, (1e-4, 1e-2)
 
 # A space has at least so many functions on each axis, and the next one has this many times as many.
 _LEAST_SIZE, _GROWTH = 3, 1.3
+
+# The growth ends if so many spaces in a row have not halved the bracket, as happens where J is singular.
+_PATIENCE = 2
 
 # An unbounded or periodic axis has no boundary layer, and starts with so many.
 _SIZE_WITHOUT_LAYER = 7
@@ -112,13 +114,12 @@ def optimal_biased(study: Study, local: Local, tol: float | None) -> BayesBound:
             f"The optimal biased bound takes up to {_MAX_PARAMETERS} parameters, not {len(prior.axes)}. "
             "van_trees_bound and personick_bound take more."
         )
-    widest = np.inf if local == "holevo" else WIDEST_GAP
     if len(study.root) == 1:
         local = "sld"  # one quantity has nothing to be incompatible with
     if tol is None:
         tol = _SLD_TOLERANCE if local == "sld" else _HOLEVO_TOLERANCES[len(prior.axes) > 2]
 
-    models, least_orders = LocalModels(study, prior, tol, nodes=_MAX_NODES), study.orders(prior, tol)
+    models, least_orders = LocalModels(study, prior, tol, _MAX_NODES), study.orders(prior, tol)
     rough = Grid.of([axis.rule(_ROUGH_ORDER) for axis in prior.axes])
     mean_information = np.tensordot(rough.weights, _floored(models.scores(rough, "sld"), prior)[0].information, 1)
     trials = []
@@ -128,8 +129,10 @@ def optimal_biased(study: Study, local: Local, tol: float | None) -> BayesBound:
 
     lower, upper, shifts, variances = np.array([trial[:4] for trial in trials]).T
     # However little information there is, a constant estimate costs no more than the variance.
-    widened = Ends(lower - shifts, np.minimum(upper + shifts, np.maximum(variances, upper)))
-    extras: dict[str, Any] = {"method": _METHOD, "tol": tol, "widest": widest, "bias": _Bias(study, prior, trials)}
+    ceiling = np.maximum(variances * (1 + tol / 10), lower)
+    upper = np.minimum(upper, ceiling)
+    widened = Ends(lower - shifts, np.minimum(upper + shifts, ceiling))
+    extras: dict[str, Any] = {"method": _METHOD, "tol": tol, "widest": np.inf, "bias": _Bias(study, prior, trials)}
     name = "Optimal biased" if local == "sld" else "Holevo optimal biased"
     return bayes_bound(name, study.shape, Ends(lower, upper), widened, variance=variances.max(), **extras)
 
@@ -168,7 +171,10 @@ def _closed(problem: _Problem, design: _Design) -> _Trial:
             raise TooLargeError(f"The optimal biased bound of {count} wanted quantities is too large to solve.")
         design = _smaller(design)
     best = _trial(problem, design)
-    while best.upper > best.lower * (1 + problem.tol) + _LEAST_INFORMATION * problem.tol * best.variance:
+    widths = [np.inf] * _PATIENCE + [best.upper - best.lower]
+    while widths[-1] > problem.tol * (best.lower + _LEAST_INFORMATION * best.variance):
+        if widths[-1] > widths[-1 - _PATIENCE] / 2:
+            break
         sizes = np.maximum(np.round(_GROWTH * design.sizes).astype(int), design.sizes + 1)
         grown = [design._replace(sizes=sizes), design._replace(sizes=design.sizes + 1 + design.sizes // 12)]
         if not (fitting := [larger for larger in grown if larger.fits(local, count, most_nodes)]):
@@ -179,6 +185,7 @@ def _closed(problem: _Problem, design: _Design) -> _Trial:
         agrees = best.lower <= trial.upper and trial.lower <= best.upper
         lower = max(best.lower, trial.lower) if agrees else trial.lower
         best = (best if agrees and best.upper < trial.upper else trial)._replace(lower=lower)
+        widths.append(best.upper - best.lower)
     return best
 
 

@@ -23,6 +23,9 @@ MAX_DENSE = 6000
 # Conjugate gradients get so many steps if a dense system could take over, and otherwise the second number.
 _FEW_STEPS, _MOST_STEPS = 60, 600
 
+# On a large grid they get fewer than the most, so that the steps times the nodes stay below this.
+_MOST_NODE_STEPS = 2**23
+
 # They have converged once so many steps together gain less than this share of the tolerance.
 _LAST_STEPS, _GAIN_SHARE = 3, 0.003
 
@@ -38,7 +41,7 @@ def best_functions(space: TrialSpace, f: Array, J: Array, tol: float) -> tuple[A
 
     def solve(dense: Callable[[], Array], unknowns: int, iterate: Callable[[int], tuple[Array, bool]]) -> Array:
         if unknowns > MAX_DENSE:
-            return iterate(_MOST_STEPS)[0]
+            return iterate(min(max(_MOST_NODE_STEPS // f.shape[1], _FEW_STEPS), _MOST_STEPS))[0]
         solution, has_converged = iterate(_LAST_STEPS if is_nearly_singular else _FEW_STEPS)
         if is_nearly_singular or not has_converged:
             with suppress(np.linalg.LinAlgError):  # any trial function gives a valid end

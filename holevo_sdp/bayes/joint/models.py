@@ -10,7 +10,17 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from holevo_sdp.arrays import EPS, Array, anywhere, flatten, norm, real_view, squared_norm, triangular_factor
+from holevo_sdp.arrays import (
+    EPS,
+    Array,
+    anywhere,
+    flatten,
+    norm,
+    real_view,
+    reciprocal,
+    squared_norm,
+    triangular_factor,
+)
 from holevo_sdp.bayes.joint.grid import NEGLIGIBLE_WEIGHT, Grid
 from holevo_sdp.bayes.joint.interpolation import Interpolation
 from holevo_sdp.bayes.joint.prior import ProductPrior
@@ -106,10 +116,14 @@ def check_local(local: str, source: Any, tol: float | None) -> None:
 
 
 class LocalModels:
-    """Those of a `study` under its `prior`, for results to this `tol` on about so many `nodes` in all."""
+    """Those of a `study` under its `prior`, for results to this `tol` on about so many `nodes` in all.
 
-    def __init__(self, study: Study, prior: ProductPrior, tol: float, nodes: float) -> None:
+    Unless a bound `feels_prior`, even a score that is tiny beside the prior's own information needs all its digits.
+    """
+
+    def __init__(self, study: Study, prior: ProductPrior, tol: float, nodes: float, feels_prior: bool = True) -> None:
         self._study, self._prior = study, prior
+        self._least_sizes = np.array([feels_prior * _NO_SCORE / axis.prior.spread for axis in prior.axes])
         self._series: Interpolation | None = None
         self._atol, self._entries = 0.0, len(study.names) ** 2
         if study.states is not None:
@@ -211,12 +225,11 @@ class LocalModels:
         return None
 
     def _is_accurate(self, series: Interpolation, tol: float) -> bool:
-        """Whether the scores keep their digits, beside the information that the prior's width stands for."""
+        """Whether the scores keep their digits."""
         grid = Grid.of([axis.rule(_TRIAL_ORDER) for axis in self._prior.axes])
-        least_sizes = np.array([_NO_SCORE / axis.prior.spread for axis in self._prior.axes])
         for _, model in self._batches(grid, series):
             errors, sizes = _score_errors(model), norm(state_of(model).modes.amplitudes)
-            if _changes_rank(model).any() or (errors > _SCORE_SHARE * tol * sizes + tol * least_sizes).any():
+            if _changes_rank(model).any() or (errors > _SCORE_SHARE * tol * sizes + tol * self._least_sizes).any():
                 return False
         return True
 
@@ -254,7 +267,9 @@ def _score_errors(model: AnyModel) -> Array:
     """(N, p): the norms of the scores' errors, with those that the errors of the levels amount to."""
     metric = sld_metric(state_of(model))
     of_levels = norm(metric.scores * metric.per_score(metric.rises)[:, None]) / 2
-    return metric.error_norms(norm(metric.scores)) + of_levels + metric.kernel.tails
+    sizes, tails = norm(metric.scores), metric.kernel.tails
+    # What a tail could hold is orthogonal to the scores, and so adds in quadrature.
+    return metric.error_norms(sizes) + of_levels + tails**2 * reciprocal(sizes + tails)
 
 
 def _changes_rank(model: AnyModel) -> Array:

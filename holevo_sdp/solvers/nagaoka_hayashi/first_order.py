@@ -37,19 +37,34 @@ _CHECK_GROWTH, _CHECK_INTERVAL = 1.25, 30
 _FALL_EXPONENT, _DEEPEST_FALL, _SLIGHTEST_FALL = 0.8, 0.02, 0.7
 
 
-def tighten(bracket: NagaokaHayashiBracket, tol: float, most_steps: int) -> NagaokaHayashiBracket:
-    """The bracket once its relative width is `tol`, or after about `most_steps`."""
+def tighten(
+    bracket: NagaokaHayashiBracket, tol: float, most_steps: int, most_ahead: float = math.inf
+) -> NagaokaHayashiBracket:
+    """The bracket once its relative width is `tol`, or after about `most_steps`.
+
+    It also stops when its present rate would need over `most_ahead` further steps.
+    """
     residual_to_check, step_to_check = _FIRST_RESIDUAL * tol, float(_FIRST_CHECK)
+    gaps = {0: bracket.gap}
     for steps, step_map, point in tracked(_points(bracket.problem), "Nagaoka-Hayashi"):
         if point.residual > residual_to_check and steps < min(step_to_check, most_steps):
             continue
         bracket = bracket.tightened(guesses(step_map, point), "first order")
-        if bracket.gap <= tol or steps >= most_steps or point.residual == 0:
+        gaps[steps] = bracket.gap
+        if bracket.gap <= tol or steps >= most_steps or point.residual == 0 or _steps_ahead(gaps, tol) > most_ahead:
             break
         fall = (tol / bracket.gap) ** _FALL_EXPONENT
         residual_to_check = point.residual * min(max(fall, _DEEPEST_FALL), _SLIGHTEST_FALL)
         step_to_check = _CHECK_GROWTH * steps + _CHECK_INTERVAL
     return bracket
+
+
+def _steps_ahead(gaps: dict[int, float], tol: float) -> float:
+    """To reach `tol`, at the rate at which the `gaps` after so many steps have fallen over the later half of those."""
+    now = max(gaps)
+    before = max(steps for steps in gaps if steps <= now / 2)
+    rate = math.log(gaps[before] / gaps[now]) / (now - before)
+    return math.log(gaps[now] / tol) / rate if rate > 0 else math.inf
 
 
 def _points(problem: BlockProblem) -> Iterator[tuple[int, StepMap, Point]]:

@@ -27,8 +27,8 @@ _MAX_NEWTON_ENTRIES = 2**27
 # The first-order method takes about so many steps, and is given up after the second number.
 _USUAL_STEPS, _MOST_STEPS = 300, 15_000
 
-# A slow tail gets so many times the work of the interior-point method, before that takes over.
-_PATIENCE = 3
+# The interior-point method takes over from a slow tail once it should be the faster, or after so many times its work.
+_PATIENCE = 2
 
 _Method: TypeAlias = Callable[[NagaokaHayashiBracket, float], NagaokaHayashiBracket]
 
@@ -85,13 +85,14 @@ def usual_work(problem: BlockProblem) -> float:
 def _methods(work: _Work, most_work: float) -> list[_Method]:
     """In the order in which they are tried."""
 
-    def first_order_for(operations: float) -> _Method:
-        return partial(first_order.tighten, most_steps=int(min(operations / work.step, _MOST_STEPS)))
+    def first_order_for(operations: float, ahead: float = math.inf) -> _Method:
+        most_steps = int(min(operations / work.step, _MOST_STEPS))
+        return partial(first_order.tighten, most_steps=most_steps, most_ahead=ahead / work.step)
 
     if work.interior_point < min(_USUAL_STEPS * work.step, most_work):
         return [interior_point.tighten, first_order_for(_USUAL_STEPS * work.step)]
     if (_PATIENCE + 1) * work.interior_point <= most_work:
-        return [first_order_for(_PATIENCE * work.interior_point), interior_point.tighten]
+        return [first_order_for(_PATIENCE * work.interior_point, ahead=work.interior_point), interior_point.tighten]
     return [first_order_for(most_work)]
 
 
