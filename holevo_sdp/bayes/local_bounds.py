@@ -32,8 +32,8 @@ def optimal_biased_bound(
     Parameters
     ----------
     source : Family, callable or array_like
-        A family of the parameters x. Or one copy's SLD Fisher information J, a number or a matrix (p, p), as it is or as
-        a function of the parameters.
+        A family of the parameters x. Or one copy's SLD Fisher information J, a number or a matrix (p, p), as it is or
+        as a function of the parameters.
     prior : pair of floats, distribution or dict
         For one parameter, (a, b) for a uniform density or a continuous scipy.stats distribution. For several, a dict of
         those by name or a list of them, `stats.multivariate_normal` or `stats.dirichlet`.
@@ -46,7 +46,7 @@ def optimal_biased_bound(
     target : callable, optional
         The function f of the parameters that is estimated, in place of `interest`. It returns one number or K.
     local : {"sld", "holevo"}
-        The local bound h that it is built on. "holevo" is the stronger for several wanted quantities, and needs a family.
+        The local bound h that it is built on. "holevo" is stronger for several wanted quantities, and needs a family.
     tol : float, optional
         The relative width that the bracket should reach: by default 1e-6, and with "holevo" 1e-4 for two parameters and
         1e-2 for more. One parameter with one wanted quantity always aims at 1e-10.
@@ -105,8 +105,8 @@ def van_trees_bound(
     Parameters
     ----------
     source : Family, callable or array_like
-        A family of the parameters x. Or one copy's SLD Fisher information J, a number or a matrix (p, p), as it is or as
-        a function of the parameters.
+        A family of the parameters x. Or one copy's SLD Fisher information J, a number or a matrix (p, p), as it is or
+        as a function of the parameters.
     prior : pair of floats, distribution or dict
         For one parameter, (a, b) for a uniform density or a continuous scipy.stats distribution. For several, a dict of
         those by name or a list of them, `stats.multivariate_normal` or `stats.dirichlet`.
@@ -119,7 +119,7 @@ def van_trees_bound(
     target : callable, optional
         The function f of the parameters that is estimated, in place of `interest`. It returns one number or K.
     local : {"sld", "holevo"}
-        The local bound h that it is built on. "holevo" is the stronger for several wanted quantities, and needs a family.
+        The local bound h that it is built on. "holevo" is stronger for several wanted quantities, and needs a family.
     tol : float
         The relative width that the bracket should reach. One parameter with one wanted quantity always aims at 1e-10.
 
@@ -173,8 +173,8 @@ def averaged_cramer_rao(
     Parameters
     ----------
     source : Family, callable or array_like
-        A family of the parameters x. Or one copy's SLD Fisher information J, a number or a matrix (p, p), as it is or as
-        a function of the parameters.
+        A family of the parameters x. Or one copy's SLD Fisher information J, a number or a matrix (p, p), as it is or
+        as a function of the parameters.
     prior : pair of floats, distribution or dict
         For one parameter, (a, b) for a uniform density or a continuous scipy.stats distribution. For several, a dict of
         those by name or a list of them, `stats.multivariate_normal` or `stats.dirichlet`.
@@ -187,7 +187,7 @@ def averaged_cramer_rao(
     target : callable, optional
         The function f of the parameters that is estimated, in place of `interest`. It returns one number or K.
     local : {"sld", "holevo"}
-        The local bound h that it is built on. "holevo" is the stronger for several wanted quantities, and needs a family.
+        The local bound h that it is built on. "holevo" is stronger for several wanted quantities, and needs a family.
     tol : float
         The relative width that the bracket should reach. One parameter with one wanted quantity always aims at 1e-10.
 

@@ -1,5 +1,7 @@
 """The bounds from the moments of a prior of several parameters."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -106,7 +108,7 @@ def test_the_bounds_are_ordered(seed):
     rising = [bayes.van_trees_bound, bayes.optimal_biased_bound, *RISING]
     bounds = [bound(family, prior, **asked, tol=1e-4) for bound in rising]
     bounds.append(bayes.mmse(family, states.povm(rng, dimension, 4), prior, **asked))
-    assert all(below.lower <= above.upper for below, above in zip(bounds, bounds[1:], strict=False))
+    assert all(below.lower <= above.upper for below, above in pairwise(bounds))
     assert bounds[5].lower <= 2 * bounds[2].upper  # the pretty good measurement
 
 

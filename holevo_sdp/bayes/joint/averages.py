@@ -132,7 +132,7 @@ def _van_trees_ends(scores: Scores, G: Array, G_errors: Array, tol: float) -> tu
 
 
 def _prior_scores(prior: ProductPrior, names: tuple[str, ...]) -> tuple[Array, float]:
-    """(1, p, .): scores whose Gram matrix is the prior's own information about the parameters; and its relative error."""
+    """(1, p, .): scores whose Gram matrix is the prior's information in the parameters, and its relative error."""
     if isinstance(prior, DirichletPrior):
         return _dirichlet_scores(prior.alpha), 0
     found = {}
@@ -182,7 +182,7 @@ def _jacobians(study: Study, prior: ProductPrior, u: Array) -> tuple[Array, Arra
 
 
 def _within_errors(model: AnyModel, G: Array, errors: Array) -> tuple[Array, Array]:
-    """G without the change along hidden directions that its `errors` explain, and what those do to the SLD bound's root.
+    """G without the change along hidden directions that its `errors` explain, and their effect on the root of a cost.
 
     A target that the state determines would otherwise seem undetermined, through the noise in its slopes.
     """

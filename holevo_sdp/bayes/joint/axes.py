@@ -208,7 +208,7 @@ class Polynomials:
         return np.stack(values[1:], axis=-1)
 
     def _cell_integrals(self, s: Array, count: int, weight: Callable[[Array], Array]) -> tuple[Array, Array]:
-        """Those (cells, count) of Q_a `weight` du, over cells that have the `s` among their edges; and which those are."""
+        """Those (cells, count) of Q_a `weight` du, over cells with the `s` among their edges, and those edges."""
         edges = np.union1d(self._edges, s)
         inner, lengths = self._composite_rule(edges)
         terms = lengths * weight(self._coordinate.u(inner))

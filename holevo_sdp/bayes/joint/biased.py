@@ -20,6 +20,7 @@ from holevo_sdp.bayes.joint.study import Study
 from holevo_sdp.bayes.joint.trial_space import TrialSpace
 from holevo_sdp.bayes.result import BayesBound, bayes_bound
 from holevo_sdp.bounds.report import Ends
+from holevo_sdp.bounds.settings import SOLVER_SHARE
 from holevo_sdp.errors import ModelError, TooLargeError
 from holevo_sdp.models.inputs import as_finite_real
 from holevo_sdp.progress import tracked
@@ -163,7 +164,7 @@ def _first_design(prior: ProductPrior, information: Array, least_orders: Array, 
 
 
 def _closed(problem: _Problem, design: _Design) -> _Trial:
-    """The best of each end, over spaces that grow from this `design` until the bracket closes or the next is too large."""
+    """The best of each end, over spaces that grow from this `design` for as long as that is needed and helps."""
     local, count, most_nodes = problem.local, len(problem.study.root), min(problem.models.most_nodes, _MAX_NODES)
     # A dense solve of the largest size takes eight times as long as one of half that, which is often enough.
     while not design.fits(local, count, most_nodes, share=0.5 if design.sizes.max() > _LEAST_SIZE else 1):
@@ -172,7 +173,7 @@ def _closed(problem: _Problem, design: _Design) -> _Trial:
         design = _smaller(design)
     best = _trial(problem, design)
     widths = [np.inf] * _PATIENCE + [best.upper - best.lower]
-    while widths[-1] > problem.tol * (best.lower + _LEAST_INFORMATION * best.variance):
+    while widths[-1] > SOLVER_SHARE * problem.tol * (best.lower + _LEAST_INFORMATION * best.variance):
         if widths[-1] > widths[-1 - _PATIENCE] / 2:
             break
         sizes = np.maximum(np.round(_GROWTH * design.sizes).astype(int), design.sizes + 1)
@@ -231,7 +232,7 @@ def _trial(problem: _Problem, design: _Design) -> _Trial:
 
 
 class _Fields(NamedTuple):
-    """On one grid: the weighted target `f` less its `mean`, all the copies' `scores`, and the `floors` (N, p) in those."""
+    """On one grid: the weighted `f` less its `mean`, the copies' `scores`, and the `floors` (N, p) in those."""
 
     f: Array
     mean: Array

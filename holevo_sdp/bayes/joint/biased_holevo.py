@@ -18,7 +18,7 @@ from holevo_sdp.arrays import Array, adjoint, flatten
 from holevo_sdp.bayes.joint.models import Scores
 from holevo_sdp.bayes.joint.trial_space import TrialSpace
 
-# mu starts at the first share of the SLD version's value, falls by this factor, and ends below a share of the tolerance.
+# mu starts at the first share of the SLD version's value, falls by a factor, and ends below a share of the tolerance.
 _FIRST_BARRIER, _BARRIER_FALL, _LAST_BARRIER_SHARE = 0.03, 10, 0.05
 
 # mu is lowered once a Newton step promises less than this share of it.
@@ -79,7 +79,7 @@ class _Newton(NamedTuple):
 
 
 def best_functions(space: TrialSpace, f: Array, scores: Scores, start: Array, tol: float) -> tuple[Array, Array]:
-    """The coefficients of Z and of m, for the field `f` and all the copies' `scores`. `start` is the SLD version's Z."""
+    """The coefficients of Z and of m, for the field `f` and the copies' `scores`. `start` is the SLD version's Z."""
     expansion, fit, shape = space.expansion(f), space.fit(f), (len(f), len(space.sizes))
     size = -float(np.vdot(expansion, space.divergence(start)))
 

@@ -44,7 +44,7 @@ _SERIES_PRECISIONS = 1e-11, 1e-14
 # Scores below this, in units of 1 / spread, are as good as none.
 _NO_SCORE = 1e-5
 
-# The series is used if the errors of its scores are below this share of the tolerance, on a grid of so many nodes a side.
+# The series is used if its scores' errors are below this share of the tolerance, on so many nodes a side.
 _SCORE_SHARE, _TRIAL_ORDER = 0.02, 3
 
 # Numerical derivatives take about so many calls for each parameter.

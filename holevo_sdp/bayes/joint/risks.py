@@ -45,7 +45,7 @@ class Settings(NamedTuple):
 
 
 class _Risks(NamedTuple):
-    """On one rule: the `matrices` (C, K, K) of mean square errors, the prior's weighted `variance`, and their source."""
+    """On one rule: the `matrices` (C, K, K) of squared errors, the prior's weighted `variance`, and a `source`."""
 
     matrices: Array
     variance: float

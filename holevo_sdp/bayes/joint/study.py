@@ -252,8 +252,8 @@ class Study:
         moving = source.for_moving(origin)
         if moving.arguments.names != self.names:
             raise ModelError(
-                f"The function returns a model with the parameters {list(moving.arguments.names)}, but the prior is for "
-                f"{list(self.names)}. Name the model's parameters when you make the family: Family(f, [...])."
+                f"The function returns a model with the parameters {list(moving.arguments.names)}, but the prior is "
+                f"for {list(self.names)}. Name the model's parameters when you make the family: Family(f, [...])."
             )
         return States(moving, origin)
 
@@ -294,8 +294,8 @@ class Study:
                 values = self._signatures(prior.parameters(u))
                 if np.abs(values[:, 0] - values[:, 1]).max() > _PERIODIC:
                     raise ModelError(
-                        f"The prior of {self.names[index]!r} is an Angle, but the state or a wanted quantity differs at "
-                        "its two ends. Estimate its cosine and sine with `target`, or give the prior as (a, b)."
+                        f"The prior of {self.names[index]!r} is an Angle, but the state or a wanted quantity differs "
+                        "at its two ends. Estimate its cosine and sine with `target`, or give the prior as (a, b)."
                     )
 
 

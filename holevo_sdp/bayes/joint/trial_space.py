@@ -28,7 +28,7 @@ _RIDGE = 1e-14
 class TrialSpace:
     """So many `sizes` of each axis's `functions`, on Gauss rules of these `orders`.
 
-    The coefficients of m are (K, size), and those of Z (K, p, size). Each axis's U is made orthonormal by its `mixings`.
+    The coefficients of m are (K, size), and those of Z (K, p, size). The `mixings` make each axis's U orthonormal.
     """
 
     def __init__(

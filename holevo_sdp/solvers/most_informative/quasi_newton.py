@@ -56,7 +56,7 @@ class _InverseHessian:
 
 
 def minimise(function: Callable[[Array], tuple[float, Array]], start: Array, most_steps: int) -> tuple[Array, int]:
-    """Where rounding or `most_steps` ends the descent of a `function`, which returns its gradient too; and the steps."""
+    """Where rounding or `most_steps` ends the descent, and its steps. The `function` returns its gradient too."""
     position, inverse_hessian = start, _InverseHessian(len(start))
     value, gradient = function(position)
     for steps in range(most_steps):
