@@ -36,8 +36,11 @@ _SLD_TOLERANCE, _HOLEVO_TOLERANCES = 1e-6, (1e-4, 1e-2)
 # A space has at least so many functions on each axis, and the next one has this many times as many.
 _LEAST_SIZE, _GROWTH = 3, 1.3
 
+# A rule that is too coarse for its space gets this many times the nodes on each axis.
+_NODE_GROWTH = 1.7
+
 # The growth ends if so many spaces in a row have not halved the bracket, as happens where J is singular.
-_PATIENCE = 2
+_PATIENCE = 3
 
 # An unbounded or periodic axis has no boundary layer, and starts with so many.
 _SIZE_WITHOUT_LAYER = 7
@@ -67,6 +70,12 @@ class _Design(NamedTuple):
         second = 3 * first // 2 + 1 if local == "holevo" else first + np.maximum(3, first // 8)
         return first.tolist(), second.tolist()
 
+    def larger(self, local: Local, needs_nodes: bool) -> list["_Design"]:
+        """The next ones to try, of which the first that fits will be taken."""
+        finer = self._replace(least_orders=np.round(_NODE_GROWTH * np.array(self.orders(local)[0])).astype(int))
+        steps = np.maximum(np.round((_GROWTH - 1) * self.sizes).astype(int), 1), 1 + self.sizes // 12
+        return [finer] * needs_nodes + [self._replace(sizes=self.sizes + step) for step in steps]
+
     def fits(self, local: Local, count: int, most_nodes: float, share: float = 1) -> bool:
         orders = self.orders(local)[1]
         unknowns = count * len(self.sizes) * math.prod(self.sizes.tolist())
@@ -75,7 +84,10 @@ class _Design(NamedTuple):
 
 
 class _Trial(NamedTuple):
-    """The `lower` and `upper` value with the quadrature's error, the `shift` by the model's errors, and the best m."""
+    """The `lower` and `upper` value with the quadrature's error, the `shift` by the model's errors, and the best m.
+
+    It `needs_nodes` more than functions if that error is most of its width.
+    """
 
     lower: float
     upper: float
@@ -83,6 +95,7 @@ class _Trial(NamedTuple):
     variance: float
     space: TrialSpace
     mean: Array
+    needs_nodes: bool
 
 
 @dataclass(frozen=True)
@@ -171,13 +184,12 @@ def _closed(problem: _Problem, design: _Design) -> _Trial:
         if design.sizes.max() <= _LEAST_SIZE and not design.stretches.any() and not design.least_orders.any():
             raise TooLargeError(f"The optimal biased bound of {count} wanted quantities is too large to solve.")
         design = _smaller(design)
-    best = _trial(problem, design)
+    best = trial = _trial(problem, design)
     widths = [np.inf] * _PATIENCE + [best.upper - best.lower]
     while widths[-1] > SOLVER_SHARE * problem.tol * (best.lower + _LEAST_INFORMATION * best.variance):
         if widths[-1] > widths[-1 - _PATIENCE] / 2:
             break
-        sizes = np.maximum(np.round(_GROWTH * design.sizes).astype(int), design.sizes + 1)
-        grown = [design._replace(sizes=sizes), design._replace(sizes=design.sizes + 1 + design.sizes // 12)]
+        grown = design.larger(local, trial.needs_nodes)
         if not (fitting := [larger for larger in grown if larger.fits(local, count, most_nodes)]):
             break
         design = fitting[0]
@@ -228,7 +240,9 @@ def _trial(problem: _Problem, design: _Design) -> _Trial:
     variance = float((finer_fields.f**2).sum())
     # The constant is the first trial function, and the mean of f goes back into it.
     mean = m + space.fit(np.outer(fields.mean, np.sqrt(space.grid.weights)))
-    return _Trial(second[0] - lower_change, second[1] + upper_change + taken, shift, variance, space, mean)
+    lower, upper = second[0] - lower_change, second[1] + upper_change + taken
+    needs_nodes = local == "sld" and lower_change + upper_change > second[1] - second[0]
+    return _Trial(lower, upper, shift, variance, space, mean, bool(needs_nodes))
 
 
 class _Fields(NamedTuple):
