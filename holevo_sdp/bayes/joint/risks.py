@@ -29,7 +29,7 @@ PERSONICK, HOLEVO, NAGAOKA_HAYASHI, LEAST_RISK = (
 )
 
 # Of the tolerance, the integration and the solver get these shares.
-_INTEGRATION_SHARE, _SOLVER_SHARE = 0.1, 0.6
+_INTEGRATION_SHARE, _SOLVER_SHARE = 0.1, 0.5
 
 # The rule settles on Personick's matrix. The other bounds are taken to be at most so many times as sensitive to it.
 _OTHER_BOUNDS = 2
