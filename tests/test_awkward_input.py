@@ -127,7 +127,7 @@ from tests import states
 
 rng, sparse = np.random.default_rng(0), scipy.sparse.eye_array(2**16, format="csr")
 qubit, ket = hs.examples.bloch_qubit.at(), hs.Model.from_ket(*states.ket(rng, 2**16, 2))
-mixed, noisy = hs.Model(*states.wishart(rng, 300, 3)), hs.examples.dephased_qubit()
+mixed, noisy = hs.Model(*states.wishart(rng, 520, 3)), hs.examples.dephased_qubit()
 for call in [
     lambda: hs.Model(sparse / 2**16, [scipy.sparse.eye_array(2**16, k=1)]),
     lambda: hs.Model(np.broadcast_to(qubit.rho, (10**8, 2, 2)), qubit.drho[None]),
@@ -151,6 +151,10 @@ for call in [
     lambda: hs.bayes.mmse(noisy.family, noisy.povm, noisy.prior, copies=10**8),
     lambda: hs.bayes.personick_bound(noisy.family, noisy.prior, copies=10**4),
     lambda: hs.bayes.personick_bound(noisy.family, noisy.prior, copies=12).measurement,
+    lambda: hs.bayes.least_risk(hs.examples.bloch_qubit, [(0, 0.1)] * 3, copies=200),
+    lambda: hs.bayes.holevo_bound(hs.examples.bloch_qubit, [(0, 0.1)] * 3, copies=10**4),
+    lambda: hs.bayes.holevo_bound(hs.examples.dice, [(0.1, 0.2)] * 2, copies=10**8),
+    lambda: hs.bayes.van_trees_bound(np.eye(40), [(0, 1)] * 40),
     lambda: hs.bayes.ziv_zakai_bound(noisy.family, noisy.prior, copies=10**4),
 ]:
     with pytest.raises(hs.TooLargeError):

@@ -265,7 +265,8 @@ def least_risk(
     -------
     BayesBound
         Its `lower` holds for every measurement, and its `measurement` reaches its `upper`. The `estimates` of that are
-        the values to report, and its `covariance` is their matrix of mean square errors.
+        the values to report, and its `covariance` is their matrix of mean square errors. A classical family of several
+        parameters has the `estimator` from the outcomes' counts in its place.
 
     Raises
     ------

@@ -1,5 +1,7 @@
 """The bounds over a prior of several parameters that are built on a local one."""
 
+import pickle
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -186,3 +188,14 @@ def test_an_averaged_bound_that_diverges_is_not_given_a_value():
     with pytest.raises(hs.ConvergenceError) as caught:
         bayes.averaged_cramer_rao(lambda x, y: np.diag([x**2, 1]), [(0, 1)] * 2)
     assert caught.value.upper == np.inf
+
+
+def test_a_result_can_be_saved_although_the_family_is_a_lambda():
+    bound = biased(PLANE, SQUARE, copies=2)
+    assert pickle.loads(pickle.dumps(bound)).bias(0.1, 0.2) == approx(bound.bias(0.1, 0.2))
+
+
+@pytest.mark.parametrize("prior", [stats.triang(0.3), stats.laplace(), stats.beta(0.5, 0.5), stats.expon(), stats.t(5)])
+def test_kinks_poles_and_tails_of_a_prior_stay_inside_the_bracket(prior):
+    expected = biased(1, prior, copies=50).value
+    assert holds(biased(np.eye(2), [prior, (0, 1)], interest=0, copies=50), expected, digits=1e-11, width=0.1)

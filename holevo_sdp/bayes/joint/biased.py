@@ -146,7 +146,12 @@ def optimal_biased(study: Study, local: Local, tol: float | None) -> BayesBound:
     ceiling = np.maximum(variances * (1 + tol / 10), lower)
     upper = np.minimum(upper, ceiling)
     widened = Ends(lower - shifts, np.minimum(upper + shifts, ceiling))
-    extras: dict[str, Any] = {"method": _METHOD, "tol": tol, "widest": np.inf, "bias": _Bias(study, prior, trials)}
+    extras: dict[str, Any] = {
+        "method": _METHOD,
+        "tol": tol,
+        "widest": np.inf,
+        "bias": _Bias(study.without_source(), prior, trials),
+    }
     name = "Optimal biased" if local == "sld" else "Holevo optimal biased"
     return bayes_bound(name, study.shape, Ends(lower, upper), widened, variance=variances.max(), **extras)
 

@@ -125,6 +125,7 @@ class LocalModels:
         self._study, self._prior = study, prior
         self._least_sizes = np.array([feels_prior * _NO_SCORE / axis.prior.spread for axis in prior.axes])
         self._series: Interpolation | None = None
+        self._latest: dict[tuple[str | bytes, ...], Scores] = {}
         self._atol, self._entries = 0.0, len(study.names) ** 2
         if study.states is not None:
             self._series = self._accurate_series(tol, nodes)
@@ -140,6 +141,13 @@ class LocalModels:
 
     def scores(self, grid: Grid, local: Local) -> Scores:
         """At every node. One without weight takes those of the heaviest."""
+        # A trial space can grow on the two grids that it has, so the scores on those are kept.
+        key = (local, *(line.tobytes() for line in grid.lines))
+        if key not in self._latest:
+            self._latest = dict([*list(self._latest.items())[-1:], (key, self._new_scores(grid, local))])
+        return self._latest[key]
+
+    def _new_scores(self, grid: Grid, local: Local) -> Scores:
         weights = grid.weights
         has_weight = weights > NEGLIGIBLE_WEIGHT
         if self._study.states is None:

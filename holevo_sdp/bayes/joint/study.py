@@ -1,5 +1,6 @@
 """What a user asks over a prior of several parameters, read and checked once."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping
 from itertools import product
@@ -110,6 +111,12 @@ class Study:
     @property
     def has_target(self) -> bool:
         return self._target is not None
+
+    def without_source(self) -> "Study":
+        """For a result that needs only the wanted quantities, and can then be saved whatever the family is."""
+        study = copy.copy(self)
+        study.source, study.states = 0, None
+        return study
 
     def density(self, call: str) -> ProductPrior:
         """The prior, for a `call` that needs it to have a density."""
