@@ -151,7 +151,7 @@ for call in [
     lambda: hs.bayes.mmse(noisy.family, noisy.povm, noisy.prior, copies=10**8),
     lambda: hs.bayes.personick_bound(noisy.family, noisy.prior, copies=10**4),
     lambda: hs.bayes.personick_bound(noisy.family, noisy.prior, copies=12).measurement,
-    lambda: hs.bayes.least_risk(hs.examples.bloch_qubit, [(0, 0.1)] * 3, copies=200),
+    lambda: hs.bayes.least_risk(hs.examples.bloch_qubit, [(-0.5, 0.5)] * 3, copies=200),
     lambda: hs.bayes.holevo_bound(hs.examples.bloch_qubit, [(0, 0.1)] * 3, copies=10**4),
     lambda: hs.bayes.holevo_bound(hs.examples.dice, [(0.1, 0.2)] * 2, copies=10**8),
     lambda: hs.bayes.van_trees_bound(np.eye(40), [(0, 1)] * 40),

@@ -127,13 +127,18 @@ def holevo_gain(blocks: list[Moments], root: Array, solver: SolverName, error: f
     return Gain(mean_gain + least, mean_gain + most, method, [])
 
 
+def admitted(moments: Moments, count: int, effort: float | None) -> Moments:
+    """The block, unless it is too large for `single_copy_gain` with `count` wanted quantities."""
+    if count > 1:
+        admit = nagaoka_hayashi.admit if effort is None else most_informative.admit
+        admit(count, [int(np.count_nonzero(moments.populations))])
+    return moments
+
+
 def single_copy_gain(
     blocks: list[Moments], root: Array, solver: SolverName, error: float, effort: float | None
 ) -> Gain:
     """That of Nagaoka and Hayashi if the `effort` is None, and otherwise that of the best measurement."""
-    admit = nagaoka_hayashi.admit if effort is None else most_informative.admit
-    for block in blocks if len(root) > 1 else ():
-        admit(len(root), [int(np.count_nonzero(block.populations))])
     gains = [_block_gain(block, root, solver, error / len(blocks), effort) for block in blocks]
     method = max(gains, key=lambda gain: (gain.method != "closed form", gain.most)).method
     bras = [gain.bras[0] for gain in gains]

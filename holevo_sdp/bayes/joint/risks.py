@@ -7,7 +7,7 @@ import numpy as np
 
 from holevo_sdp.arrays import EPS, Array, read_only
 from holevo_sdp.bayes.counts import PosteriorMean, log_chances, number_of_count_vectors, require_countable
-from holevo_sdp.bayes.gains import Gain, holevo_gain, single_copy_gain
+from holevo_sdp.bayes.gains import Gain, admitted, holevo_gain, single_copy_gain
 from holevo_sdp.bayes.joint.grid import Integrals
 from holevo_sdp.bayes.joint.study import Rule, Study
 from holevo_sdp.bayes.moments import Moments, block_moments, joint_levels
@@ -59,11 +59,15 @@ def from_moments(name: str, study: Study, settings: Settings) -> BayesBound:
     if is_classical(states.states(centre)):
         return _of_outcomes(name, study, settings.tol)
 
+    def admit(block: Moments) -> Moments:
+        return block if name in (PERSONICK, HOLEVO) else admitted(block, len(root), settings.effort)
+
     def integrate(rule: Rule) -> Integrals[_Risks]:
         factors, accuracy = study.in_domain(states.factors, rule.x)
         ensemble = Ensemble(factors, rule.weights, *_centred(study, rule))
         joint_levels(factors, int(study.copies.max()))
-        blocks = [list(block_moments(*ensemble[:3], int(count))) for count in study.copies]
+        # The largest block comes first, and so a refusal comes at once.
+        blocks = [list(map(admit, block_moments(*ensemble[:3], int(count)))) for count in study.copies]
         # The imaginary parts hold the observables' commutators, on which the other bounds rest.
         matrices = ensemble.second_moments - np.array([sum(block.gains for block in own) for own in blocks])
         risks = _Risks(matrices.real, _weighted(root, ensemble.second_moments).item(), accuracy, (ensemble, blocks))
