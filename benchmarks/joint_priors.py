@@ -13,7 +13,11 @@ from tests import priors, states
 
 HALF_WIDTH = 0.4
 BLOCH = hs.Family(lambda x, y, z: np.array([[1 + z, x - 1j * y], [x + 1j * y, 1 - z]]) / 2)
-QUTRIT = hs.Family(lambda x, y, z: np.array([[1 + z, x, 1j * y], [x, 1, 0], [-1j * y, 0, 1 - z]]) / 3)
+
+
+def two_phases(first, second, noise):
+    ket, visibility = np.exp(3j * np.array([0, first, second])), np.exp(-0.5 - noise)
+    return (visibility * np.outer(ket, ket.conj()) + (1 - visibility) * np.eye(3)) / 3
 
 
 def nested(values, depth):
@@ -22,12 +26,12 @@ def nested(values, depth):
 
 
 def peer_input(family, marginal, count):
-    """Its lines, the prior and its slopes, the states and their derivatives. The ends are just inside the range."""
-    line = np.linspace(-HALF_WIDTH, HALF_WIDTH, count) * (1 - 1e-6)
+    """Its lines, the prior and its slopes, the states and their derivatives. It fails where the prior is 0."""
+    line = np.linspace(-HALF_WIDTH, HALF_WIDTH, count) * (1 - 1e-9)
     density = marginal.pdf(line)
     slope = (marginal.pdf(line + 1e-8) - marginal.pdf(line - 1e-8)) / 2e-8
     slopes = [reduce(np.multiply.outer, np.where(np.arange(3)[:, None] == axis, slope, density)) for axis in range(3)]
-    # These families are linear, so their derivatives are the same everywhere.
+    # The family is linear, so its derivatives are the same everywhere.
     origin, moves = family(0, 0, 0), np.array([family(*unit) - family(0, 0, 0) for unit in np.eye(3)])
     rho = origin + np.tensordot(np.stack(np.meshgrid(line, line, line, indexing="ij"), -1), moves, 1)
     drho = np.broadcast_to(moves, (count,) * 3 + moves.shape)
@@ -42,10 +46,16 @@ def row(case, ours, theirs, exact):
 
 def beside_the_peer():
     box, uniform = [(-HALF_WIDTH, HALF_WIDTH)] * 3, stats.uniform(-HALF_WIDTH, 2 * HALF_WIDTH)
-    lines, prior, _, rho, _ = peer_input(QUTRIT, uniform, 17)
-    exact = bayes.personick_bound(QUTRIT, box, tol=1e-10).value
-    ours, theirs = timed(bayes.personick_bound, QUTRIT, box), timed(peer.personick, lines, prior, rho)
-    yield row("`BCB`, a qutrit, 17 nodes a side", ours, theirs, exact)
+    qutrit = hs.Family(two_phases)
+    exact = bayes.personick_bound(qutrit, box, tol=1e-10).value
+    # The peer gets the coarsest grid on which it is right to 1e-6.
+    for count in range(5, 61, 4):
+        line = np.linspace(-HALF_WIDTH, HALF_WIDTH, count)
+        rho = [[[two_phases(x, y, z) for z in line] for y in line] for x in line]
+        theirs = timed(peer.personick, [line] * 3, np.full((count,) * 3, (2 * HALF_WIDTH) ** -3), rho)
+        if abs(theirs.result / exact - 1) <= 1e-6:
+            break
+    yield row(f"`BCB`, a qutrit, {count} nodes a side", timed(bayes.personick_bound, qutrit, box), theirs, exact)
 
     exact = bayes.averaged_cramer_rao(BLOCH, box, tol=1e-9).value
     ours, theirs = timed(bayes.averaged_cramer_rao, BLOCH, box), timed(peer.averaged, *peer_input(BLOCH, uniform, 11))

@@ -172,7 +172,7 @@ def _first_design(prior: ProductPrior, information: Array, least_orders: Array, 
     for index, (axis, layer) in enumerate(zip(prior.axes, layers, strict=True)):
         if axis.is_bounded and not axis.is_periodic:
             ratio = np.ptp(axis.prior.edges) / layer
-            needed = np.array([5 + 2 * ratio**0.5, 2 + 6 * ratio**0.25, 10.5 * ratio ** (1 / 6)])
+            needed = np.array([5 + 2 * ratio**0.5, 2 + 6.3 * ratio**0.25, 10.5 * ratio ** (1 / 6)])
             # A stretch costs further nodes, which matters unless a dense solve takes the time.
             stretches[index] = (needed + 3 * np.arange(3) * (local == "sld")).argmin()
             sizes[index] = needed[stretches[index]]
