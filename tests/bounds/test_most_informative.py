@@ -235,3 +235,8 @@ def test_the_estimator_is_unbiased_in_any_units(dimension, rank, weight, decades
         np.eye(3), abs=1e-9
     )
     assert np.vdot(weight, measurement.covariance) == approx(bound.upper, rel=1e-9)
+
+
+def test_an_outcome_whose_gain_is_lost_in_the_rounding_of_the_cost_is_still_found():
+    rho, drho, _, interest = states.search_case(1009)
+    assert hs.most_informative_bound(hs.Model(rho, drho), interest=interest).gap <= 1e-6

@@ -17,6 +17,10 @@ _MEMORY = 10
 # A step must gain this share of what its slope promises. Otherwise it is shortened by a factor between these two.
 _SUFFICIENT_GAIN, _LEAST_FACTOR, _MOST_FACTOR = 1e-4, 0.1, 0.5
 
+# The gradient keeps its digits where the gains are lost in the value's rounding. So a step may lose so many roundings,
+# and the descent ends only once a step promises less than the second share of the value.
+_ROUNDINGS, _LEAST_SLOPE = 8, 1e-20
+
 
 class _InverseHessian:
     """The BFGS estimate from the latest steps s and changes y of the gradient, in the compact form of Byrd et al.
@@ -63,10 +67,10 @@ def minimise(function: Callable[[Array], tuple[float, Array]], start: Array, mos
         step = -inverse_hessian.times(gradient)
         while True:
             slope = float(step @ gradient)
-            if not -slope > EPS * abs(value):
+            if not -slope > _LEAST_SLOPE * abs(value):
                 return position, steps
             new_value, new_gradient = function(position + step)
-            if new_value <= value + _SUFFICIENT_GAIN * slope:
+            if new_value <= value + _SUFFICIENT_GAIN * slope + _ROUNDINGS * EPS * abs(value):
                 break
             # The parabola through both values has its minimum at this share of the step.
             step *= np.fmin(np.fmax(slope / (2 * (slope + value - new_value)), _LEAST_FACTOR), _MOST_FACTOR)
