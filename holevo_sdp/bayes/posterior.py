@@ -167,7 +167,8 @@ class Posterior:
         --------
         >>> import holevo_sdp as hs
         >>> coin = hs.Family.classical(lambda x: [x, 1 - x])
-        >>> print(f'{hs.bayes.posterior(coin, None, (0, 1), [2, 0]).marginal("x").cdf(0.5):.4f}')
+        >>> bias = hs.bayes.posterior(coin, None, (0, 1), [2, 0]).marginal("x")
+        >>> print(f"{bias.cdf(0.5):.4f}")
         0.1250
         """
         if len(indices := parameter_indices(self.names, [name])) > 1:
