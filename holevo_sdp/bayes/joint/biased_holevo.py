@@ -160,7 +160,7 @@ class _Path(NamedTuple):
             if is_centred and mu < _LAST_BARRIER_SHARE * self.tol * self.size:
                 return
             # Where q is nearly flat, a Newton step can be far longer than the field itself.
-            longest = min(1, np.linalg.norm(y) / np.linalg.norm(step)) if step.any() else 1
+            longest = min(1.0, float(np.linalg.norm(y) / np.linalg.norm(step))) if step.any() else 1.0
             for length in longest * 0.5 ** np.arange(_HALVINGS):
                 moved = _best_at_nodes(field(y + length * step), self.scores, self.weights, mu, nodes.b)
                 if merit(y + length * step, moved) > before + _SUFFICIENT_GAIN * length * promise:
