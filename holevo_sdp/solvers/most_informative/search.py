@@ -23,7 +23,7 @@ from holevo_sdp.solvers.most_informative.povm import COST_ROUNDING, Levels, Outc
 from holevo_sdp.solvers.work import CALL
 
 # At effort 1: the rounds of the search, and the cells of all its proofs.
-_ROUNDS, _CELLS = 20, 750_000
+_ROUNDS, _CELLS = 20, 1_000_000
 
 # A search seldom needs more rounds than this.
 _USUAL_ROUNDS = 8
