@@ -25,6 +25,9 @@ from holevo_sdp.threads import one_thread
 
 _MAX_PARAMETERS = 4
 
+# The scan that counts the state's fringes ignores features below this.
+_SCAN_PRECISION = 1e-2
+
 # A marginal is found on nodes that are so many times closer, and tabulated on so many bins between each two of them.
 _MARGINAL_NODES, _MARGINAL_BINS = 4, 32
 
@@ -41,9 +44,10 @@ class _Integrated(NamedTuple):
 
     @classmethod
     def of(cls, study: Study, effects: Povm | None, counts: Array, prior: ProductPrior) -> "_Integrated":
+        orders = study.orders(prior, _SCAN_PRECISION)
         for is_exact in (False, True):
             likelihood = CountsLikelihood(study, prior, effects, counts, is_exact)
-            integrated = cls(prior, likelihood, resolved_lattice(prior.axes, likelihood, float(counts.sum())))
+            integrated = cls(prior, likelihood, resolved_lattice(prior.axes, orders, likelihood, float(counts.sum())))
             if likelihood.has_digits_at(integrated.best_node):
                 break
         return integrated
@@ -209,6 +213,11 @@ class Posterior:
         return f"Posterior({', '.join(f'{name}={mean:.10g} +- {width:.2g}' for name, mean, width in pairs)})"
 
 
+def _nothing_wanted(*parameters: Any) -> float:
+    """A posterior has no target, so an `Angle` asks only that the state be periodic."""
+    return 0
+
+
 @one_thread()
 def posterior(
     family: Family, povm: Operand | Measurement | None, prior: JointPriorLike, counts: ArrayLike
@@ -250,7 +259,7 @@ def posterior(
     >>> print(after.mean.round(4))  # (counts + 1) / 20
     [0.3 0.2]
     """
-    study = Study(Asked(require_family(family), prior))
+    study = Study(Asked(require_family(family), prior, target=_nothing_wanted))
     density = study.density("posterior")
     if len(study.names) > _MAX_PARAMETERS:
         raise TooLargeError(f"posterior takes up to {_MAX_PARAMETERS} parameters, not {len(study.names)}.")

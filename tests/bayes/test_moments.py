@@ -208,3 +208,12 @@ def test_units_change_nothing():
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_target_that_is_zero_but_in_a_corner_is_seen():
+    def corner(x, y):
+        return max(0, x + y - 0.65)
+
+    # It is a tent of height 0.15, and one copy tells next to nothing about it.
+    variance = 0.15**4 / 12 / 0.64 - (0.15**3 / 6 / 0.64) ** 2
+    assert bayes.personick_bound(PLANE, SQUARE, target=corner, tol=1e-2).value == approx(variance, rel=2e-2)

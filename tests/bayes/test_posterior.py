@@ -82,3 +82,24 @@ def test_three_parameters_under_normal_priors_that_end_inside_the_domain():
 def test_an_impossible_outcome_is_refused():
     with pytest.raises(hs.ModelError, match="impossible"):
         bayes.posterior(hs.Family.classical(lambda x: [x, 1 - x, 0]), None, (0, 1), [1, 1, 1])
+
+
+def test_many_fringes_share_the_weight_evenly():
+    after = bayes.posterior(hs.Family(lambda x: OFFSET(x, 0)), PLUS_MINUS, (0, 48 * np.pi), [950, 50])
+    assert np.diff(after.marginal("x").cdf(np.pi * np.arange(49))) == approx(np.full(48, 1 / 48), abs=1e-5)
+    faded = hs.Family(lambda x, v: np.array([[1, v * np.exp(-1j * x)], [v * np.exp(1j * x), 1]]) / 2)
+    after = bayes.posterior(faded, PLUS_MINUS, [(0, 20 * np.pi), (0.99, 1)], [700, 300])
+    assert np.diff(after.marginal("x").cdf(2 * np.pi * np.arange(11))) == approx(np.full(10, 0.1), abs=1e-4)
+
+
+def test_an_angle():
+    after = bayes.posterior(hs.Family(lambda x: OFFSET(x, 0)), PLUS_MINUS, {"x": bayes.Angle()}, [7, 3])
+    assert after.mean == approx([np.pi])
+
+
+def test_a_prior_that_the_counts_contradict_or_that_has_a_gap_is_refused():
+    with pytest.raises(hs.ModelError, match="contradict"):
+        bayes.posterior(COIN, None, stats.beta(1, 1000), [8000, 2000])
+    gapped = stats.rv_histogram(([1, 5, 0, 3], [0, 0.2, 0.5, 0.6, 1]), density=False)()
+    with pytest.raises(hs.ModelError, match="zero on a stretch"):
+        bayes.posterior(COIN, None, gapped, [5, 5])

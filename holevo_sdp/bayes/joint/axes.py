@@ -94,6 +94,12 @@ class Axis:
     def is_bounded(self) -> bool:
         return not self.prior.is_cut.any()
 
+    @cached_property
+    def has_gap(self) -> bool:
+        """Whether the density is zero somewhere between places where it is not."""
+        filled = np.flatnonzero(self.prior.pdf(nodes(self.edges)).any(1))
+        return bool((np.diff(filled) > 1).any())
+
     def rule(self, order: int) -> tuple[Array, Array]:
         """The nodes and weights of the prior's own Gauss rule."""
         return self.functions(order, stretch=0).rule(order)

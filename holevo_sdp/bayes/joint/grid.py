@@ -98,7 +98,7 @@ def settled(
     changes both count.
     """
     most_nodes = min(most_nodes, MAX_NODES)
-    least_order = int(_NODES_FOR_KINKS ** (1 / len(axes))) if has_kinks else 0
+    least_order = int(_NODES_FOR_KINKS ** (1 / max(len(axes), 2))) if has_kinks else 0
     orders = _affordable(np.maximum(orders, max(least_order, _LEAST_ORDER)), most_nodes)
     before = integrate(_gauss_grid(axes, orders))
     last_changes = np.full(len(before.values), np.inf)

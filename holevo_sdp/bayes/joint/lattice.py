@@ -5,7 +5,7 @@ then converges faster than any power, and any part of the lattice can be left ou
 
 A peak can be far narrower than the first spacing. So the likelihood is raised to a power beta, which starts at the
 worth of one shot and grows to 1. At each beta the lattice is made to resolve that wider posterior, and only then is it
-cut down to where that has weight. No peak is lost on the way, whichever fringe it lies on.
+cut down to where that has weight. So every fringe that the first spacing resolves keeps its peak.
 """
 
 import math
@@ -31,12 +31,19 @@ _FARTHEST_SCORE = 37
 # The first spacing, for one, two and more parameters.
 _FIRST_STEPS = 1 / 16, 1 / 4, 1 / 2
 
+# Above this order a state has fringes, and the first spacing is the second number over the order. A coarser one could
+# meet each fringe at the same phase, and seem to resolve them.
+_FEW_FRINGES, _FRINGE_STEP = 6, 0.3
+
 # beta grows by this factor, which halves the widths. Nodes that are so far down before it grows are dropped.
 _COOLING, _DEPTH_BEFORE_COOLING = 4, 12
 
 # The rule on every other node may miss by the first share on the way, and by the second in the end. The whole rule then
 # misses by the square of that or less. A lattice of at most so many nodes is refined until it reaches the third.
 _ROUGH, _RESOLVED, _FINE, _FEW_NODES = 0.1, 1e-2, 1e-5, 2**13
+
+# A peak's log weight may have at most this second difference, which is its squared spacing over its variance.
+_SHARPEST_PEAK = 2
 
 # Where the posterior reaches the end of the lattice, so many nodes are added.
 _EXTENSION = 4
@@ -116,17 +123,25 @@ def variable_at(axis: Axis, scores: Array) -> Array:
     return axis.prior.quantiles(np.where(scores < 0, 1, -1) * scipy.special.ndtr(-np.abs(scores)))
 
 
-def resolved_lattice(axes: Sequence[Axis], likelihood: Likelihood, shots: float) -> Lattice:
-    step = _FIRST_STEPS[min(len(axes), len(_FIRST_STEPS)) - 1]
-    numbers = np.arange(-math.ceil(_REACH / step), math.ceil(_REACH / step) + 1)
-    lattice = Lattice.on([Line(axis, step, numbers) for axis in axes], _REACH + 1, likelihood)
+def resolved_lattice(axes: Sequence[Axis], orders: Array, likelihood: Likelihood, shots: float) -> Lattice:
+    """`orders` (p,) are those of Gauss rules that resolve the state, and so grow with its number of fringes."""
+    usual_step, lines = _FIRST_STEPS[min(len(axes), len(_FIRST_STEPS)) - 1], []
+    for axis, order in zip(axes, orders.tolist(), strict=True):
+        step = usual_step if order <= _FEW_FRINGES else min(usual_step, _FRINGE_STEP / order)
+        lines.append(Line(axis, step, np.arange(-math.ceil(_REACH / step), math.ceil(_REACH / step) + 1)))
+    lattice = Lattice.on(lines, _REACH + 1, likelihood)
     beta = 1 / max(shots, 1)
     while True:
         depths = lattice.depths(beta)
         radius = _REACH + math.sqrt(-2 * lattice.log_prior.flat[depths.argmin()])
         limit = _ROUGH if beta < 1 else _FINE if depths.size <= _FEW_NODES else _RESOLVED
-        is_rough = _are_rough(lattice, beta, limit)
+        is_rough = _are_rough(lattice, beta, limit) | _have_sharp_peaks(depths)
         is_alive = _by_axis(depths < (_DEPTH if beta == 1 else _DEPTH_BEFORE_COOLING))
+        if any(
+            np.abs(line.scores[alive]).max() > _FARTHEST_SCORE - 1
+            for line, alive in zip(lattice.lines, is_alive, strict=True)
+        ):
+            raise ModelError("The counts contradict the prior: they point to where it has under 1e-280 of its mass.")
         if is_rough.any():
             lines = [line.finer(2) if halved else line for line, halved in zip(lattice.lines, is_rough, strict=True)]
         elif radius > lattice.radius or any(map(_is_cut_short, lattice.lines, is_alive)):
@@ -151,6 +166,18 @@ def _are_rough(lattice: Lattice, beta: float, limit: float) -> Array:
     # An axis that is rough by itself would also show in every pattern that it is part of.
     simplest = patterns[patterns.sum(1) == patterns.sum(1).min(initial=len(signs))]
     return np.asarray(simplest.any(0))
+
+
+def _have_sharp_peaks(depths: Array) -> Array:
+    """(p,): the axes along which some peak is narrower than the spacing. The misses of many would cancel."""
+    flags = []
+    for axis in range(depths.ndim):
+        along_axis = np.moveaxis(depths, axis, 0)
+        before, here, after = along_axis[:-2], along_axis[1:-1], along_axis[2:]
+        is_peak = (here < _DEPTH_BEFORE_COOLING / 2) & (here <= before) & (here <= after)
+        curvatures = before[is_peak] + after[is_peak] - 2 * here[is_peak]
+        flags.append((curvatures[np.isfinite(curvatures)] > _SHARPEST_PEAK).any())
+    return np.array(flags)
 
 
 def _by_axis(flags: Array) -> list[Array]:

@@ -125,6 +125,12 @@ class Study:
                 f"{call} needs a prior with a density. Samples serve personick_bound, holevo_bound, "
                 "nagaoka_hayashi_bound, least_risk and mmse."
             )
+        for name, axis in zip(self.names, self.prior.axes, strict=True):
+            if axis.has_gap:
+                raise ModelError(
+                    f"The prior of {name!r} is zero on a stretch inside its range, which {call} cannot take here. "
+                    "Treat each piece of it by itself."
+                )
         return self.prior
 
     def wanted(self, x: Array) -> Array:
@@ -210,7 +216,8 @@ class Study:
             has_weight = grid.weights > NEGLIGIBLE_WEIGHT
             return integrate(Rule(prior.parameters(grid.nodes[has_weight]), grid.weights[has_weight]))
 
-        return settled(prior.axes, self.orders(prior, tol), on_grid, tol, most_nodes)
+        # A user's target may have kinks, or vanish on every line that was scanned.
+        return settled(prior.axes, self.orders(prior, tol), on_grid, tol, most_nodes, has_kinks=self.has_target)
 
     def orders(self, prior: ProductPrior, tol: float) -> Array:
         """(p,): those of the first Gauss rule, from a scan of the state and the target along each axis.
